@@ -1,0 +1,1 @@
+"""What the library and the command offer: load, detect, train, evaluate, export."""

@@ -1,0 +1,1 @@
+"""One file a command. Each imports the library only when it runs, to keep start-up short."""

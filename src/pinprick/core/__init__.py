@@ -1,0 +1,1 @@
+"""Result types, geometry, the model card and errors."""

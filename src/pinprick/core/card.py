@@ -1,0 +1,61 @@
+"""The model card: everything about a model but its weights."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
+
+FORMAT_VERSION = 1
+
+Job = Literal["spots", "objects", "tracks"]
+Options = dict[str, JsonValue]
+
+
+class Record(BaseModel):
+    """Base of what is stored as JSON: immutable, and strict about unknown keys."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+
+class DataCredit(Record):
+    name: str
+    terms: str = "not stated"
+
+
+class Training(Record):
+    data: list[DataCredit]
+    command: str
+    steps: int
+    seed: int
+    started_from: str | None = None
+
+
+class Score(Record):
+    dataset: str
+    split: str
+    metrics: dict[str, float]
+
+
+class Card(Record):
+    format_version: int = FORMAT_VERSION
+    name: str
+    description: str = ""
+    job: Job
+    architecture: str
+    options: Options = {}
+    """Keyword arguments of the network, or of the training-free method."""
+    learned: bool = True
+    """False for a training-free method, whose folder holds only the card."""
+    bands: list[str] = ["grey"]
+    normalisation: str
+    classes: list[str] = ["target"]
+    object_sizes: tuple[float, float] | None = None
+    """The range of the training objects' longer side, in pixels."""
+    resolution: float | None = Field(None, gt=0)
+    """Metres a pixel at which objects have those sizes."""
+    multiple: int = Field(1, ge=1, le=1024)
+    """The graph's input height and width are multiples of this."""
+    context: int = Field(0, ge=0, le=4096)
+    """Pixels around a tile that are needed for its result not to depend on the tiling."""
+    threshold: float = Field(0.5, ge=0, le=1)
+    training: Training | None = None
+    scores: list[Score] = []

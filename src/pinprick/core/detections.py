@@ -1,0 +1,88 @@
+"""What `detect` returns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from pinprick.core.arrays import Array, Floats, Mask
+from pinprick.core.errors import require
+
+
+@dataclass(frozen=True, eq=False)
+class Detections:
+    """Targets in one image, a row each. The first pixel's centre is (0.5, 0.5)."""
+
+    xy: Floats
+    boxes: Floats
+    """xmin, ymin, xmax, ymax."""
+    scores: Floats
+    labels: Array
+    """Class names."""
+    shape: tuple[int, int]
+    """The image's height and width."""
+    columns: dict[str, Array] = field(default_factory=dict)
+    """Further measurements, such as area."""
+    mask: Mask | None = field(default=None, repr=False)
+    """Target pixels at the image's size, from models that outline their targets."""
+    image: Array | None = field(default=None, repr=False)
+    """The pixels that were searched, where they were in memory whole: what a notebook draws on."""
+
+    def __post_init__(self) -> None:
+        count = len(self.scores)
+        if self.xy.shape != (count, 2) or self.boxes.shape != (count, 4):
+            raise ValueError(f"{count} scores need xy of ({count}, 2) and boxes of ({count}, 4)")
+        if any(len(column) != count for column in (self.labels, *self.columns.values())):
+            raise ValueError(f"every column needs {count} rows")
+
+    @classmethod
+    def from_boxes(cls, boxes: Array, scores: Array, labels: Array, shape: tuple[int, int]) -> "Detections":
+        boxes = np.asarray(boxes, float).reshape(-1, 4)
+        centres = (boxes[:, :2] + boxes[:, 2:]) / 2
+        return cls(centres, boxes, np.asarray(scores, float), np.asarray(labels, str), shape)
+
+    @classmethod
+    def join(cls, parts: Sequence["Detections"]) -> "Detections":
+        """The rows of one or more results for the same image."""
+        return replace(
+            parts[0],
+            xy=np.concatenate([part.xy for part in parts]),
+            boxes=np.concatenate([part.boxes for part in parts]),
+            scores=np.concatenate([part.scores for part in parts]),
+            labels=np.concatenate([part.labels for part in parts]),
+            columns={key: np.concatenate([part.columns[key] for part in parts]) for key in parts[0].columns},
+        )
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, rows: Array | slice) -> "Detections":
+        """Some of the rows, without the mask, which would no longer match them."""
+        return replace(
+            self,
+            xy=self.xy[rows],
+            boxes=self.boxes[rows],
+            scores=self.scores[rows],
+            labels=self.labels[rows],
+            columns={key: column[rows] for key, column in self.columns.items()},
+            mask=None,
+        )
+
+    def table(self) -> dict[str, Array]:
+        """The columns of detections.csv, less the image's name."""
+        places = dict(
+            zip(("x", "y", "xmin", "ymin", "xmax", "ymax"), (*self.xy.T, *self.boxes.T), strict=True)
+        )
+        return {**places, "score": self.scores, "label": self.labels, **self.columns}
+
+    def to_pandas(self) -> Any:
+        require("pandas")
+        import pandas
+
+        return pandas.DataFrame(self.table())
+
+    def _repr_png_(self) -> bytes:
+        from pinprick.core.drawing import draw_detections, png_bytes
+
+        return png_bytes(draw_detections(self))

@@ -1,0 +1,80 @@
+"""What `evaluate` returns, whatever the job."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from pinprick.core.arrays import Array
+from pinprick.core.card import Job
+
+Interval = tuple[float, float]
+
+
+class Outcome(NamedTuple):
+    """A detection that hit or was false, or a true target that was missed: a row of outcomes.csv."""
+
+    image: str
+    """A key of `Evaluation.sources`."""
+    frame: int
+    """0 but in sequences."""
+    x: float
+    y: float
+    xmin: float
+    ymin: float
+    xmax: float
+    ymax: float
+    score: float
+    """0 for a miss."""
+    label: str
+    outcome: Literal["hit", "false", "miss"]
+
+
+@dataclass(frozen=True)
+class Plot:
+    name: str
+    """The stem of its file."""
+    title: str
+    x_label: str
+    y_label: str
+    lines: dict[str, tuple[list[float], list[float]]]
+    """x and y values by their legend."""
+    log_x: bool = False
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    job: Job
+    split: str
+    metrics: dict[str, float]
+    """NaN where the data cannot define one."""
+    intervals: dict[str, Interval] = field(default_factory=dict)
+    """95 % bootstrap intervals of some of the metrics."""
+    plots: list[Plot] = field(default_factory=list, repr=False)
+    outcomes: list[Outcome] = field(default_factory=list, repr=False)
+    sources: dict[str, Path] = field(default_factory=dict, repr=False)
+    """The images or sequences that were scored, by name."""
+    failures: list[str] = field(default_factory=list)
+    """A line for each file that could not be scored."""
+    dataset: str = ""
+    model: str = ""
+
+
+def ratio(part: float, whole: float) -> float:
+    return float(part / whole) if whole else float("nan")
+
+
+def bootstrap(
+    count: int, statistics: Callable[[Array], Mapping[str, float]], rounds: int = 1000
+) -> dict[str, Interval]:
+    """95 % percentile intervals of `statistics(indices)` over `count` units drawn with replacement."""
+    rng = np.random.default_rng(0)
+    draws = [statistics(rng.integers(count, size=count)) for _ in range(rounds)]
+    intervals = {}
+    for name in draws[0]:
+        if values := [draw[name] for draw in draws if np.isfinite(draw[name])]:
+            low, high = np.percentile(values, [2.5, 97.5])
+            intervals[name] = (float(low), float(high))
+    return intervals

@@ -1,0 +1,1 @@
+"""Reading and writing rasters, video, FITS and result files."""

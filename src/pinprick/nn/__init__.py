@@ -1,0 +1,1 @@
+"""PyTorch pieces that the three jobs share."""

@@ -1,0 +1,45 @@
+"""Building blocks that several networks use."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+
+def conv_norm(
+    inputs: int, outputs: int, kernel: int = 3, stride: int = 1, relu: bool = True
+) -> nn.Sequential:
+    """Convolution and batch norm, which export folds into one."""
+    convolution = nn.Conv2d(inputs, outputs, kernel, stride, (kernel - 1) // 2, bias=False)
+    return nn.Sequential(
+        convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True) if relu else nn.Identity()
+    )
+
+
+class Residual(nn.Module):
+    """ResNet's basic block."""
+
+    def __init__(self, inputs: int, outputs: int, stride: int = 1) -> None:
+        super().__init__()
+        self.body = nn.Sequential(
+            conv_norm(inputs, outputs, 3, stride), conv_norm(outputs, outputs, relu=False)
+        )
+        same = inputs == outputs and stride == 1
+        self.skip = nn.Identity() if same else conv_norm(inputs, outputs, 1, stride, relu=False)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return torch.relu(self.body(features) + self.skip(features))
+
+
+def upsample(features: Tensor, factor: int = 2, smooth: bool = False) -> Tensor:
+    return F.interpolate(features, scale_factor=float(factor), mode="bilinear" if smooth else "nearest")
+
+
+def heatmap_loss(logits: Tensor, heat: Tensor, weight: Tensor | float = 1.0) -> Tensor:
+    """CenterNet's focal loss, for each object: `heat` is 1 at centres and falls off around them."""
+    logits = logits.float()
+    chance = logits.sigmoid()
+    centres = heat == 1
+    losses = torch.where(
+        centres, (1 - chance) ** 2 * F.softplus(-logits), (1 - heat) ** 4 * chance**2 * F.softplus(logits)
+    )
+    return (losses * weight).sum() / centres.sum().clamp(min=1)

@@ -1,0 +1,1 @@
+"""Boxes with classes in aerial and satellite scenes."""

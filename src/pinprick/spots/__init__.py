@@ -1,0 +1,1 @@
+"""Small targets in one infrared frame."""

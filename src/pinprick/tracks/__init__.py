@@ -1,0 +1,1 @@
+"""Trajectories of dim movers in a sequence."""

@@ -1,0 +1,1 @@
+"""The local page for looking at results and correcting them."""

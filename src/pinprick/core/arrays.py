@@ -1,5 +1,6 @@
 """Names for the kinds of array that pass between modules."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,3 +10,6 @@ Array = NDArray[Any]
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
+
+Engine = Callable[[Floats], Floats]
+"""A network's `forward` on float32 arrays: a batch in, one array out. Safe to call from several threads."""

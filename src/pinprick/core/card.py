@@ -35,6 +35,13 @@ class Score(Record):
     metrics: dict[str, float]
 
 
+class Curves(Record):
+    """A training run's course, by step."""
+
+    losses: list[tuple[int, float]] = []
+    validations: list[tuple[int, dict[str, float]]] = []
+
+
 class Card(Record):
     format_version: int = FORMAT_VERSION
     name: str

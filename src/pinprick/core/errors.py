@@ -1,10 +1,13 @@
 """Errors that a user can mend. The command prints them as one line and exits with code 2."""
 
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 from os import PathLike
+from pathlib import Path
 
 EXTRA_OF_MODULE = {
-    "accelerate": "train",
     "astropy": "fits",
     "av": "video",
     "distributed": "cluster",
@@ -29,6 +32,27 @@ def file_error(path: str | PathLike[str], cause: object, line: int | None = None
     """An error that names the file, the line if there is one, and the cause."""
     place = f"{path}" if line is None else f"{path}, line {line}"
     return PinprickError(f"{place}: {' '.join(str(cause).split())}")
+
+
+@contextmanager
+def noting(failures: list[str]) -> Iterator[None]:
+    """Report one file's error and add it to `failures`, so that the other files are still processed."""
+    try:
+        yield
+    except PinprickError as error:
+        logging.getLogger(__name__).error("error: %s", error)
+        failures.append(str(error))
+
+
+@contextmanager
+def naming(source: object) -> Iterator[None]:
+    """Put the file's name on an error from code that sees only its pixels."""
+    try:
+        yield
+    except PinprickError as error:
+        if isinstance(source, str | PathLike) and not str(error).startswith(f"{Path(source)}"):
+            raise file_error(source, error) from None
+        raise
 
 
 def require(*modules: str) -> None:

@@ -31,6 +31,12 @@ class Outcome(NamedTuple):
     label: str
     outcome: Literal["hit", "false", "miss"]
 
+    @classmethod
+    def at(
+        cls, image: str, xy: Array, box: Array, score: float, label: str, outcome: Literal["hit", "false", "miss"], frame: int = 0
+    ) -> "Outcome":
+        return cls._make((image, frame, *map(float, xy), *map(float, box), float(score), label, outcome))
+
 
 @dataclass(frozen=True)
 class Plot:
@@ -60,6 +66,15 @@ class Evaluation:
     """A line for each file that could not be scored."""
     dataset: str = ""
     model: str = ""
+
+
+def metric_rows(metrics: Mapping[str, float], intervals: Mapping[str, Interval]) -> list[tuple[str, str, str]]:
+    """Name, value and interval as text, for the metrics that the data define."""
+    return [
+        (name, f"{value:.4g}", "({:.4g} to {:.4g})".format(*intervals[name]) if name in intervals else "")
+        for name, value in metrics.items()
+        if np.isfinite(value)
+    ]
 
 
 def ratio(part: float, whole: float) -> float:

@@ -104,8 +104,11 @@ def read_lines(path: Path) -> list[tuple[int, str]]:
 
 
 def read_record(path: Path, kind: type[R]) -> R:
-    """One of our JSON files, refused if a later release wrote it in a newer format."""
-    text = read_text(path)
+    return parse_record(read_text(path), kind, path)
+
+
+def parse_record(text: str, kind: type[R], path: Path) -> R:
+    """JSON of ours from `path`, refused if a later release wrote it in a newer format."""
     try:
         fields = from_json(text)
     except ValueError as error:

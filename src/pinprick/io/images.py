@@ -1,5 +1,6 @@
 """The one reader of whole images: any depth, by content and not by suffix, upright."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from pinprick.io.files import AnyPath, atomic_path
 IMAGE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff"})
 TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 # Opened directly, because Image.open applies Pillow's process-wide size limit and not ours.
-_PILLOW_FORMATS = {
+_PILLOW_FORMATS: dict[bytes, Callable[[Path], Image.Image]] = {
     b"\x89P": PngImagePlugin.PngImageFile,
     b"\xff\xd8": JpegImagePlugin.JpegImageFile,
     b"BM": BmpImagePlugin.BmpImageFile,
@@ -167,7 +168,7 @@ def _read_tiff(path: Path) -> Raster:
 def _from_array(array: Array) -> Raster:
     if array.ndim not in (2, 3) or array.size == 0 or array.dtype.kind not in "biuf":
         raise PinprickError(
-            f"an image is a height x width (x bands) array of real numbers, not {array.shape} of {array.dtype}"
+            f"an image is real numbers of height x width (x bands), not {array.shape} of {array.dtype}"
         )
     if array.ndim == 3 and array.shape[2] > max(_MAX_BANDS, array.shape[0]):
         raise PinprickError(f"an array of {array.shape} looks bands-first; bands go on the last axis")
@@ -183,7 +184,7 @@ def _from_array(array: Array) -> Raster:
 
 def _raster(pixels: Array, alpha: bool, nodata: float | None = None) -> Raster:
     pixels = np.atleast_3d(pixels).astype(pixels.dtype.newbyteorder("="), copy=False)
-    conditions = []
+    conditions: list[Array | np.bool_] = []
     if alpha:
         pixels, opacity = pixels[..., :-1], pixels[..., -1]
         conditions.append(opacity > 0)

@@ -10,6 +10,7 @@ from pinprick.io.files import AnyPath, natural_key, read_lines, read_record
 CARD_FILE = "card.json"
 WEIGHTS_FILE = "weights.safetensors"
 GRAPH_FILE = "model.onnx"
+CURVES_FILE = "curves.json"
 SEEN_FILE = "seen.txt"
 ZOO = Path(__file__).parent.parent / "zoo"
 

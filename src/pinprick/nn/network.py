@@ -1,7 +1,7 @@
 """The base of every network, and their registry."""
 
 import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from importlib import import_module
 from typing import ClassVar, TypeVar, get_args
 
@@ -37,12 +37,19 @@ class Network(nn.Module):
         """An input like real ones, to export with and to check the export on."""
         return torch.randn(1, self.bands, 128, 192, generator=torch.Generator().manual_seed(0))
 
+    def adopt(self, weights: dict[str, Tensor], theirs: Card, ours: Card) -> None:
+        """Starts from another model's weights, wherever their shapes fit."""
+        shapes = {key: value.shape for key, value in self.state_dict().items()}
+        fitting = {key: value for key, value in weights.items() if shapes.get(key) == value.shape}
+        self.load_state_dict(fitting, strict=False)
+
     def loss(self, *batch: Tensor) -> Tensor:
         """The training loss on the arrays of the job's `Task.sample`. Runs under bf16 autocast."""
         raise NotImplementedError
 
 
 N = TypeVar("N", bound=type[Network])
+T = TypeVar("T")
 _REGISTRY: dict[str, type[Network]] = {}
 
 
@@ -75,3 +82,9 @@ def build_network(card: Card) -> Network:
         return find_architecture(card.architecture)(len(card.bands), len(card.classes), **card.options)
     except TypeError as error:
         raise PinprickError(f"{card.architecture}: bad option: {error}") from None
+
+
+def choose(option: str, value: str, choices: Mapping[str, T]) -> T:
+    if value not in choices:
+        raise PinprickError(f"{option} is one of {', '.join(choices)}, not {value!r}")
+    return choices[value]

@@ -1,13 +1,14 @@
 """What a job gives the training loop. Each job's `task.py` has `prepare(request)`, which returns a Task."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
-from pinprick.core.arrays import Array
-from pinprick.core.card import Card, Options
+from pinprick.core.arrays import Array, Engine
+from pinprick.core.card import Card, Job, Options, Score
 from pinprick.nn.recipe import Recipe
 
 
@@ -21,24 +22,29 @@ class Request:
     recipe: Recipe
     start: Card | None
     """The model that is being fine-tuned."""
-    seed: int
+
+    def card(self, job: Job, normalisation: str, sizes: Sequence[float], **more: Any) -> Card:
+        """The new model's card; `sizes` are the training objects' longer sides."""
+        low, high = np.percentile(sizes, [1, 99]).round(1).tolist()
+        fields = {"architecture": self.architecture, "options": self.options, "object_sizes": (low, high)}
+        return Card(name=self.architecture, job=job, normalisation=normalisation, **(fields | more))
+
+    def calibrated(self, card: Card, threshold: float, metrics: dict[str, float]) -> Card:
+        defined = {name: value for name, value in metrics.items() if np.isfinite(value)}
+        score = Score(dataset=" + ".join(path.name for path in self.datasets), split="val", metrics=defined)
+        return card.model_copy(update={"threshold": threshold, "scores": [score]})
 
 
 class Task(Protocol):
-    @property
-    def card(self) -> Card:
-        """The new model's card, as far as the data decide it: bands, classes, sizes, options."""
-
-    @property
-    def files(self) -> list[Path]:
-        """The images or frames that are trained on; an epoch is as many samples."""
+    card: Card
+    """The new model's card, as far as the data decide it: bands, classes, sizes, options."""
+    files: list[Path]
+    """The images or frames that are trained on; an epoch is as many samples."""
+    failures: list[str]
+    """A line for each file that had to be left out."""
 
     def sample(self, rng: np.random.Generator) -> tuple[Array, ...]:
         """One batch, drawn from `rng` alone, as the arguments of `Network.loss`. May run in a worker."""
 
-    def calibrate(self, card: Card, engine: "Runner") -> Card:
+    def calibrate(self, card: Card, engine: Engine) -> Card:
         """`card` with the threshold that suits the validation data, and with its scores there."""
-
-
-class Runner(Protocol):
-    def __call__(self, batch: Array, /) -> Array: ...

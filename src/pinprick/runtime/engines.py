@@ -3,7 +3,6 @@
 import os
 import sys
 import threading
-from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,13 +10,10 @@ from typing import Any
 import numpy as np
 from platformdirs import user_cache_path
 
-from pinprick.core.arrays import Floats
+from pinprick.core.arrays import Engine, Floats
 from pinprick.core.card import Card
 from pinprick.core.errors import PinprickError, file_error, require
 from pinprick.io.model_folder import GRAPH_FILE, model_file
-
-Engine = Callable[[Floats], Floats]
-"""A network's `forward` on float32 arrays: a batch in, one array out. Safe to call from several threads."""
 
 PRECISIONS = ("auto", "bf16", "f32")
 

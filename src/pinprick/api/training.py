@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from pydantic import JsonValue, ValidationError
 
 from pinprick.core.card import Card
-from pinprick.core.errors import PinprickError, file_error, require
+from pinprick.core.errors import PinprickError, choose, file_error, require
 from pinprick.io.files import AnyPath, atomic_path, first_fault, refuse_existing, write_record
 from pinprick.io.model_folder import CARD_FILE, ZOO, find_model, read_card, shipped_names
 
@@ -61,7 +61,9 @@ def train(
     folder = Path(out)
     datasets = [Path(path).resolve() for path in (dataset, *also)]
     try:
-        settings = _settings(datasets, model, scratch, recipe, dict(changes or {}), minutes, steps, seed, processes)
+        settings = _settings(
+            datasets, model, scratch, recipe, dict(changes or {}), minutes, steps, seed, processes
+        )
         checkpoint = folder / CHECKPOINT_FILE
         if settings.start == folder.resolve():
             raise file_error(folder, "is the model to start from; choose another --out")
@@ -70,7 +72,9 @@ def train(
         if not checkpoint.exists():
             refuse_existing([folder / CARD_FILE], overwrite)
         elif read_history(checkpoint).settings != settings:
-            raise file_error(folder, "holds a run with other settings; repeat its command, or pass --overwrite")
+            raise file_error(
+                folder, "holds a run with other settings; repeat its command, or pass --overwrite"
+            )
         if device == "auto":
             device = "cuda" if torch.cuda.is_available() else "cpu"
         log.info("fine-tuning %s" if settings.start else "training %s from scratch", Path(model).name)
@@ -94,7 +98,7 @@ def _settings(
     seed: int,
     processes: int,
 ) -> "Settings":
-    from pinprick.nn.network import architectures, choose, find_architecture
+    from pinprick.nn.network import architectures, find_architecture
     from pinprick.nn.recipe import Recipe
     from pinprick.training.settings import Settings
 

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, PositiveInt
 
 FORMAT_VERSION = 1
 
@@ -63,6 +63,12 @@ class Card(Record):
     """The graph's input height and width are multiples of this."""
     context: int = Field(0, ge=0, le=4096)
     """Pixels around a tile that are needed for its result not to depend on the tiling."""
+    strides: list[PositiveInt] = []
+    """For objects: the stride of each grid of cells in the graph's output."""
+    overlap: float = Field(0.5, ge=0, le=1)
+    """For objects: the IoU above which the weaker of two boxes is dropped."""
+    needs_float32: bool = False
+    """The graph is never run in bf16."""
     threshold: float = Field(0.5, ge=0, le=1)
     training: Training | None = None
     scores: list[Score] = []

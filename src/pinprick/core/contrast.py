@@ -21,7 +21,9 @@ def local_mean(values: Floats, reach: float, weights: Floats | None = None) -> F
     """A Gaussian mean on cells, with a sigma of `reach` pixels. `values` are 0 where `weights` are."""
 
     def blur(pixels: Floats) -> Floats:
-        return np.asarray(cv2.GaussianBlur(coarsen(pixels), (0, 0), reach / CELL, borderType=cv2.BORDER_REFLECT))
+        return np.asarray(
+            cv2.GaussianBlur(coarsen(pixels), (0, 0), reach / CELL, borderType=cv2.BORDER_REFLECT)
+        )
 
     if weights is None:
         return blur(values)
@@ -37,14 +39,26 @@ def pad_to(pixels: Floats, multiple: int) -> Floats:
     return np.asarray(cv2.copyMakeBorder(pixels, 0, rows, 0, columns, cv2.BORDER_REPLICATE))
 
 
-def contrast_floor(spread: Floats) -> float:
-    """What is added to the local spread, so that a blip in a frame's calmest part is not blown up.
+def neighbour_step(frame: Floats, valid: Mask | None, quantile: float) -> float:
+    """A quantile of the differences between neighbouring pixels that differ at all, on a sample of rows."""
+    stride = 1 + frame.shape[0] // 32
+    rows = frame[::stride] if valid is None else np.where(valid[::stride], frame[::stride], np.nan)
+    steps = np.abs(rows[:, 1:] - rows[:, :-1])
+    steps = steps[steps > 0]
+    rank = int(quantile * steps.size)
+    return float(np.partition(steps, rank)[rank]) if steps.size else 0
 
-    The roughest fifth of the frame barely counts: a black border must not hide a dim target.
+
+def contrast_floor(frame: Floats, detail: Floats, valid: Mask | None = None) -> float:
+    """What is added to the local spread, so that a one-count blip in a calm sky is not blown up.
+
+    It follows the frame's strongest detail, but only within reach of its typical step between neighbours:
+    a hot pixel or a black border must not hide a dim target.
     """
-    cells = spread.ravel()
-    rank = int(0.8 * (cells.size - 1))
-    return float(0.25 * np.minimum(cells, np.partition(cells, rank)[rank]).mean() + 0.002 * cells.mean())
+    step = neighbour_step(frame, valid, 0.5)
+    peak = float(detail.max())
+    # The last bound is for a frame without noise, whose only steps are its targets' own.
+    return min(max(0.6 * step, min(0.025 * peak, 2 * step)), peak / 10)
 
 
 def detail_and_spread(frame: Floats, valid: Mask | None = None) -> tuple[Floats, Floats]:
@@ -70,6 +84,6 @@ def local_contrast(frame: Floats, valid: Mask | None = None, least_floor: float 
     Gain and offset cancel, and all of it is float32, so reduced precision afterwards loses nothing.
     """
     detail, spread = detail_and_spread(frame, valid)
-    counted = spread if valid is None or not valid.any() else spread[coarsen(pad_to(valid.astype(np.float32), CELL)) > 0]
-    detail *= refine(1 / (spread + np.float32(max(contrast_floor(counted), least_floor))))
+    floor = max(contrast_floor(frame, detail, valid), least_floor)
+    detail *= refine(1 / (spread + np.float32(floor)))
     return detail[: frame.shape[0], : frame.shape[1]]

@@ -2,16 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
 from pinprick.core.arrays import Array, Floats, Mask
-from pinprick.core.errors import require
+from pinprick.core.tabular import Tabular
 
 
 @dataclass(frozen=True, eq=False)
-class Detections:
+class Detections(Tabular):
     """Targets in one image, a row each. The first pixel's centre is (0.5, 0.5)."""
 
     xy: Floats
@@ -69,6 +68,9 @@ class Detections:
             mask=None,
         )
 
+    def over(self, image: Array) -> "Detections":
+        return replace(self, image=image)
+
     def table(self) -> dict[str, Array]:
         """The columns of detections.csv, less the image's name."""
         places = dict(
@@ -76,13 +78,7 @@ class Detections:
         )
         return {**places, "score": self.scores, "label": self.labels, **self.columns}
 
-    def to_pandas(self) -> Any:
-        require("pandas")
-        import pandas
+    def picture(self) -> Array:
+        from pinprick.core.drawing import draw_detections
 
-        return pandas.DataFrame(self.table())
-
-    def _repr_png_(self) -> bytes:
-        from pinprick.core.drawing import draw_detections, png_bytes
-
-        return png_bytes(draw_detections(self))
+        return draw_detections(self)

@@ -8,6 +8,7 @@ from PIL import Image
 
 from pinprick.core.arrays import Array
 from pinprick.core.detections import Detections
+from pinprick.core.tracks import Tracks
 
 # Okabe and Ito's colours, which colour-blind people can tell apart.
 PALETTE = ((230, 159, 0), (86, 180, 233), (0, 158, 115), (240, 228, 66), (213, 94, 0), (204, 121, 167))
@@ -53,6 +54,39 @@ def draw_detections(found: Detections, pixels: Array | None = None) -> Array:
     corners = (boxes + gaps * [-1, -1, 1, 1] - [0, 0, 1, 1]).round().astype(int).tolist()
     for box, index in zip(corners, np.unique(found.labels, return_inverse=True)[1], strict=True):
         cv2.rectangle(picture, box[:2], box[2:], PALETTE[index % len(PALETTE)])
+    return picture
+
+
+def draw_trail(picture: Array, xy: Array, number: int, zoom: int) -> None:
+    """A track's line, with a ring and its number at the last point."""
+    colour, places = PALETTE[(number - 1) % len(PALETTE)], (xy * zoom - 0.5).round().astype(np.int32)
+    x, y = places[-1].tolist()
+    cv2.polylines(picture, [places], False, colour, 1, cv2.LINE_AA)
+    cv2.circle(picture, (x, y), 4 + 3 * zoom, colour, 1, cv2.LINE_AA)
+    cv2.putText(
+        picture,
+        str(number),
+        (x + 6 + 3 * zoom, y + 4),
+        cv2.FONT_HERSHEY_SIMPLEX,
+        0.45,
+        colour,
+        1,
+        cv2.LINE_AA,
+    )
+
+
+def enlarged(pixels: Array, levels: tuple[float, float] | None = None) -> tuple[Array, int]:
+    """A small frame as a picture big enough to draw on, and the factor."""
+    zoom = max(1, 640 // max(pixels.shape[:2]))
+    return cv2.resize(to_rgb(pixels, levels), None, fx=zoom, fy=zoom, interpolation=cv2.INTER_NEAREST), zoom
+
+
+def draw_tracks(tracks: Tracks) -> Array:
+    """Each path against the scene, over the first frame."""
+    extent = np.max(tracks.xy, axis=0, initial=63).astype(int)[::-1] + 1
+    picture, zoom = enlarged(np.zeros(extent, np.uint8) if tracks.image is None else tracks.image)
+    for track in tracks:
+        draw_trail(picture, track.scene_xy, int(track.track[0]), zoom)
     return picture
 
 

@@ -1,11 +1,14 @@
 """Errors that a user can mend. The command prints them as one line and exits with code 2."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
+from typing import TypeVar
+
+T = TypeVar("T")
 
 EXTRA_OF_MODULE = {
     "astropy": "fits",
@@ -18,6 +21,7 @@ EXTRA_OF_MODULE = {
     "pyogrio": "geo",
     "rasterio": "geo",
     "safetensors": "train",
+    "shapely": "geo",
     "torch": "train",
     "trimesh": "mesh",
     "uvicorn": "view",
@@ -63,3 +67,9 @@ def require(*modules: str) -> None:
                 f"this needs {module}; in pinprick's source folder, "
                 f'run: pip install ".[{EXTRA_OF_MODULE[module]}]"'
             )
+
+
+def choose(option: str, value: str, choices: Mapping[str, T]) -> T:
+    if value not in choices:
+        raise PinprickError(f"{option} is one of {', '.join(choices)}, not {value!r}")
+    return choices[value]

@@ -33,7 +33,14 @@ class Outcome(NamedTuple):
 
     @classmethod
     def at(
-        cls, image: str, xy: Array, box: Array, score: float, label: str, outcome: Literal["hit", "false", "miss"], frame: int = 0
+        cls,
+        image: str,
+        xy: Array,
+        box: Array,
+        score: float,
+        label: str,
+        outcome: Literal["hit", "false", "miss"],
+        frame: int = 0,
     ) -> "Outcome":
         return cls._make((image, frame, *map(float, xy), *map(float, box), float(score), label, outcome))
 
@@ -68,13 +75,22 @@ class Evaluation:
     model: str = ""
 
 
-def metric_rows(metrics: Mapping[str, float], intervals: Mapping[str, Interval]) -> list[tuple[str, str, str]]:
+def metric_rows(
+    metrics: Mapping[str, float], intervals: Mapping[str, Interval]
+) -> list[tuple[str, str, str]]:
     """Name, value and interval as text, for the metrics that the data define."""
     return [
         (name, f"{value:.4g}", "({:.4g} to {:.4g})".format(*intervals[name]) if name in intervals else "")
         for name, value in metrics.items()
         if np.isfinite(value)
     ]
+
+
+def middle_of_top(merits: Array, tolerance: float) -> int:
+    """The middle index of those near the best: a small validation set has lucky peaks and long ties."""
+    merits = np.nan_to_num(merits)
+    top = np.flatnonzero(merits >= merits.max() * (1 - tolerance))
+    return int(top[(len(top) - 1) // 2])
 
 
 def ratio(part: float, whole: float) -> float:

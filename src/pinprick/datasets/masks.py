@@ -35,4 +35,6 @@ class MaskFinder(Companions):
             sizes = [f"{width}x{height}" for height, width in (mask.shape, shape)]
             raise file_error(path, f"the mask is {sizes[0]}, but its image {image.name} is {sizes[1]}")
         values = mask.pixels.max(axis=2)
-        return np.asarray(values if mask.valid is None else np.where(mask.valid, values, np.zeros_like(values)))
+        return np.asarray(
+            values if mask.valid is None else np.where(mask.valid, values, np.zeros_like(values))
+        )

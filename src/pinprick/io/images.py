@@ -1,8 +1,11 @@
 """The one reader of whole images: any depth, by content and not by suffix, upright."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import BmpImagePlugin, Image, JpegImagePlugin, PngImagePlugin
@@ -31,6 +34,8 @@ class Raster:
     """Height x width x bands, in the file's own number type, without alpha."""
     valid: Mask | None = None
     """False where a pixel is transparent, nodata or not finite; None if all are valid."""
+    rgb: bool = False
+    """The file says that its first three bands are red, green and blue."""
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -41,9 +46,9 @@ class Raster:
         count = self.pixels.shape[2]
         if band is not None and not 1 <= band <= count:
             raise PinprickError(f"there is no band {band}: the image has {count}")
-        if band is None and count not in (1, 3):
+        if band is None and count not in (1, 3) and not self.rgb:
             raise PinprickError(f"the image has {count} bands; choose one with --bands")
-        pixels = self.pixels if band is None else self.pixels[..., band - 1 : band]
+        pixels = self.pixels[..., :3] if band is None else self.pixels[..., band - 1 : band]
         if pixels.dtype.itemsize > 4 or (pixels.dtype.kind in "iu" and pixels.dtype.itemsize == 4):
             # Float32 would round away a few counts on a level this type can hold.
             usable = pixels if self.valid is None else pixels[self.valid]
@@ -67,9 +72,14 @@ def read_image(source: ImageSource) -> Raster:
         return _from_pillow(source)
     if isinstance(source, np.ndarray):
         return _from_array(source)
-    path = Path(source)
+    with _decoding(Path(source)):
+        return _read_file(Path(source))
+
+
+@contextmanager
+def _decoding(path: Path) -> Iterator[None]:
     try:
-        return _read_file(path)
+        yield
     except Exception as error:  # decoders raise all kinds on damaged files
         plain = error if isinstance(error, PinprickError) else getattr(error, "strerror", None)
         raise file_error(path, plain or f"damaged image: {error}") from None
@@ -77,7 +87,7 @@ def read_image(source: ImageSource) -> Raster:
 
 def image_shape(path: Path) -> tuple[int, int]:
     """The upright height and width, from the header alone."""
-    try:
+    with _decoding(path):
         signature = _signature(path)
         if signature in TIFF_SIGNATURES:
             import tifffile
@@ -95,16 +105,27 @@ def image_shape(path: Path) -> tuple[int, int]:
                     (image.height, image.width),
                     Image.Image.getexif(image).get(_ORIENTATION_TAG, 1),
                 )
-    except Exception as error:
-        raise file_error(path, getattr(error, "strerror", None) or error) from None
     return (shape[1], shape[0]) if orientation in (5, 6, 7, 8) else shape
 
 
 def write_image(path: Path, pixels: Array) -> None:
-    """Grey, RGB or a mask (as 0 and 255), in the format of the suffix."""
-    image = Image.fromarray(pixels.astype(np.uint8) * 255 if pixels.dtype == bool else pixels)
+    """In the format of the suffix; .tif takes any depth and bands. A mask becomes 0 and 255."""
+    pixels = pixels.astype(np.uint8) * 255 if pixels.dtype == bool else pixels
+    pixels = pixels[..., 0] if pixels.shape[2:] == (1,) else pixels
     with atomic_path(path) as partial:
-        image.save(partial, compress_level=1, quality=92) if path.suffix != ".tif" else image.save(partial)
+        if path.suffix == ".tif":
+            import tifffile
+
+            photometric = "rgb" if pixels.shape[2:] == (3,) else "minisblack"
+            tifffile.imwrite(
+                partial, pixels, photometric=photometric, planarconfig="contig" if pixels.ndim == 3 else None
+            )
+        else:
+            Image.fromarray(pixels).save(partial, compress_level=1, quality=92)
+
+
+def is_tiff(path: Path) -> bool:
+    return _signature(path) in TIFF_SIGNATURES
 
 
 def _signature(path: Path) -> bytes:
@@ -148,21 +169,39 @@ def _read_tiff(path: Path) -> Raster:
     import tifffile
 
     with tifffile.TiffFile(path) as tiff:
-        page = tiff.pages.first
-        _check_size(page.size)
-        if tiff.series[0].size > page.size:
+        if len(list(islice(_full_pages(tiff), 2))) > 1:
             raise PinprickError("holds several images; give it to `pinprick track`, or split it")
-        pixels = np.moveaxis(page.asarray(), 0, -1) if page.axes.startswith("S") else page.asarray()
-        if page.photometric == tifffile.PHOTOMETRIC.PALETTE and page.colormap is not None:
-            pixels = page.colormap.T[pixels]
-        elif page.photometric == tifffile.PHOTOMETRIC.MINISWHITE:
-            pixels = -pixels if pixels.dtype.kind == "f" else ~pixels
-        nodata = page.tags.valueof(_NODATA_TAG)
-        return _raster(
-            _upright(pixels, page.tags.valueof(_ORIENTATION_TAG, 1)),
-            alpha=bool(page.extrasamples) and page.extrasamples[-1] != tifffile.EXTRASAMPLE.UNSPECIFIED,
-            nodata=None if nodata is None else float(nodata),
-        )
+        return _from_page(tiff.pages.first)
+
+
+def read_tiff_pages(path: Path) -> Iterator[Raster]:
+    import tifffile
+
+    with _decoding(path), tifffile.TiffFile(path) as tiff:
+        yield from map(_from_page, _full_pages(tiff))
+
+
+def _full_pages(tiff: Any) -> Iterator[Any]:
+    """Without thumbnails, overviews and masks."""
+    return (page for page in tiff.pages if page.index == 0 or not (page.is_reduced or page.is_mask))
+
+
+def _from_page(page: Any) -> Raster:
+    from tifffile import EXTRASAMPLE, PHOTOMETRIC
+
+    _check_size(page.size)
+    pixels = np.moveaxis(page.asarray(), 0, -1) if page.axes.startswith("S") else page.asarray()
+    if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None:
+        pixels = page.colormap.T[pixels]
+    elif page.photometric == PHOTOMETRIC.MINISWHITE:
+        pixels = -pixels if pixels.dtype.kind == "f" else ~pixels
+    nodata = page.tags.valueof(_NODATA_TAG)
+    return _raster(
+        _upright(pixels, page.tags.valueof(_ORIENTATION_TAG, 1)),
+        alpha=bool(page.extrasamples) and page.extrasamples[-1] != EXTRASAMPLE.UNSPECIFIED,
+        nodata=None if nodata is None else float(nodata),
+        rgb=page.photometric == PHOTOMETRIC.RGB,
+    )
 
 
 def _from_array(array: Array) -> Raster:
@@ -182,18 +221,23 @@ def _from_array(array: Array) -> Raster:
     return raster
 
 
-def _raster(pixels: Array, alpha: bool, nodata: float | None = None) -> Raster:
-    pixels = np.atleast_3d(pixels).astype(pixels.dtype.newbyteorder("="), copy=False)
-    conditions: list[Array | np.bool_] = []
+def _raster(pixels: Array, alpha: bool, nodata: float | None = None, rgb: bool = False) -> Raster:
+    pixels, shown = np.atleast_3d(pixels), None
     if alpha:
-        pixels, opacity = pixels[..., :-1], pixels[..., -1]
-        conditions.append(opacity > 0)
-    if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
-        conditions.append(np.isfinite(pixels).all(axis=2))
+        pixels, shown = pixels[..., :-1], pixels[..., -1] > 0
     if nodata is not None:
-        conditions.append((pixels != nodata).any(axis=2))
-    valid = np.logical_and.reduce(conditions)
-    return Raster(pixels, None if valid.all() else valid)
+        shown = (pixels != nodata).any(axis=2) & (True if shown is None else shown)
+    return make_raster(pixels, shown, rgb)
+
+
+def make_raster(pixels: Array, shown: Array | None, rgb: bool) -> Raster:
+    """Of height x width x bands, invalid where they are not `shown` or not finite."""
+    pixels = pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
+    if pixels.dtype.kind == "c":
+        raise PinprickError("holds complex numbers; save their magnitude")
+    if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
+        shown = np.isfinite(pixels).all(axis=2) & (True if shown is None else shown)
+    return Raster(pixels, None if shown is None or shown.all() else shown, rgb)
 
 
 def _upright(pixels: Array, orientation: int) -> Array:

@@ -32,14 +32,3 @@ class Residual(nn.Module):
 
 def upsample(features: Tensor, factor: int = 2, smooth: bool = False) -> Tensor:
     return F.interpolate(features, scale_factor=float(factor), mode="bilinear" if smooth else "nearest")
-
-
-def heatmap_loss(logits: Tensor, heat: Tensor, weight: Tensor | float = 1.0) -> Tensor:
-    """CenterNet's focal loss, for each object: `heat` is 1 at centres and falls off around them."""
-    logits = logits.float()
-    chance = logits.sigmoid()
-    centres = heat == 1
-    losses = torch.where(
-        centres, (1 - chance) ** 2 * F.softplus(-logits), (1 - heat) ** 4 * chance**2 * F.softplus(logits)
-    )
-    return (losses * weight).sum() / centres.sum().clamp(min=1)

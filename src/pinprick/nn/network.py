@@ -1,9 +1,9 @@
 """The base of every network, and their registry."""
 
 import pkgutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from importlib import import_module
-from typing import ClassVar, TypeVar, get_args
+from typing import Any, ClassVar, TypeVar, get_args
 
 import torch
 from torch import Tensor, nn
@@ -37,6 +37,10 @@ class Network(nn.Module):
         """An input like real ones, to export with and to check the export on."""
         return torch.randn(1, self.bands, 128, 192, generator=torch.Generator().manual_seed(0))
 
+    def card_fields(self) -> dict[str, Any]:
+        """What running the graph needs to know of the network."""
+        return {"multiple": self.multiple, "context": self.context}
+
     def adopt(self, weights: dict[str, Tensor], theirs: Card, ours: Card) -> None:
         """Starts from another model's weights, wherever their shapes fit."""
         shapes = {key: value.shape for key, value in self.state_dict().items()}
@@ -49,7 +53,6 @@ class Network(nn.Module):
 
 
 N = TypeVar("N", bound=type[Network])
-T = TypeVar("T")
 _REGISTRY: dict[str, type[Network]] = {}
 
 
@@ -82,9 +85,3 @@ def build_network(card: Card) -> Network:
         return find_architecture(card.architecture)(len(card.bands), len(card.classes), **card.options)
     except TypeError as error:
         raise PinprickError(f"{card.architecture}: bad option: {error}") from None
-
-
-def choose(option: str, value: str, choices: Mapping[str, T]) -> T:
-    if value not in choices:
-        raise PinprickError(f"{option} is one of {', '.join(choices)}, not {value!r}")
-    return choices[value]

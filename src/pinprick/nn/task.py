@@ -40,6 +40,8 @@ class Task(Protocol):
     """The new model's card, as far as the data decide it: bands, classes, sizes, options."""
     files: list[Path]
     """The images or frames that are trained on; an epoch is as many samples."""
+    initial: dict[str, Array]
+    """Tensors of the network that come from the user's files, by name."""
     failures: list[str]
     """A line for each file that had to be left out."""
 

@@ -27,6 +27,7 @@ def open_engine(
 ) -> Engine:
     if precision not in PRECISIONS:
         raise PinprickError(f"precision is one of {', '.join(PRECISIONS)}, not {precision!r}")
+    precision = "f32" if card.needs_float32 else precision
     if device == "cpu":
         return OpenVinoEngine(model_file(folder, GRAPH_FILE), precision, threads)
     require("torch", "safetensors")

@@ -1,12 +1,18 @@
 """What `pinprick.load` returns. Each job's `model.py` has `build(card, engine)`, which makes one."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from inspect import signature
+from typing import Any, TypeVar
 
 from pinprick.core.card import Card
 from pinprick.core.detections import Detections
-from pinprick.core.errors import PinprickError
+from pinprick.core.errors import PinprickError, choose
+from pinprick.core.tracks import Tracks
 from pinprick.io.images import ImageSource
+from pinprick.io.sequences import SequenceSource
+
+T = TypeVar("T")
 
 
 class Model:
@@ -34,12 +40,29 @@ class Model:
         """
         raise PinprickError(f"{self.card.name} follows movers in sequences; use it with track")
 
-    def track(self, frames: Any, threshold: float | None = None) -> Any:
-        """Trajectories in a sequence."""
-        raise PinprickError(f"{self.card.name} looks at single images; use it with detect")
+    def track(self, frames: SequenceSource, threshold: float | None = None, *, cold: bool = False) -> Tracks:
+        """Trajectories in a folder of frames, a video, TIFF or FITS file, an array or an iterable of frames."""
+        raise self._not_a_tracker()
+
+    def tracker(self, threshold: float | None = None, *, cold: bool = False) -> Any:
+        """For a live camera: an object to `push` frames to."""
+        raise self._not_a_tracker()
+
+    def _not_a_tracker(self) -> PinprickError:
+        return PinprickError(f"{self.card.name} looks at single images; use it with detect")
 
     def threshold(self, asked: float | None = None) -> float:
         """The threshold that was asked for, or else the card's."""
         if asked is not None and not 0 <= asked <= 1:
             raise PinprickError(f"a threshold lies between 0 and 1, not at {asked}")
         return self.card.threshold if asked is None else asked
+
+
+def configured(card: Card, methods: Mapping[str, Callable[..., T]]) -> Callable[..., T]:
+    """The training-free method that a card names, with the card's options."""
+    method = choose("a training-free architecture", card.architecture, methods)
+    try:
+        signature(method).bind_partial(**card.options)
+    except TypeError as error:
+        raise PinprickError(f"{card.name}: bad option: {error}") from None
+    return partial(method, **card.options)

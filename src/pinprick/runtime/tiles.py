@@ -3,16 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-
-class Window(NamedTuple):
-    top: int
-    left: int
-    bottom: int
-    right: int
-
-    @property
-    def slices(self) -> tuple[slice, slice]:
-        return slice(self.top, self.bottom), slice(self.left, self.right)
+from pinprick.core.windows import Window
 
 
 class Tile(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 
 from pinprick.core.arrays import Array, Floats, Mask
 from pinprick.core.errors import PinprickError, naming, noting
-from pinprick.core.evaluation import Evaluation, Outcome, Plot, bootstrap
+from pinprick.core.evaluation import Evaluation, Outcome, Plot, bootstrap, middle_of_top
 from pinprick.core.progress import progress
 from pinprick.datasets.masks import MaskFinder
 from pinprick.datasets.splits import choose_split, find_splits, locate_split
@@ -37,10 +37,7 @@ def best_threshold(frames: Iterable[tuple[Floats, Mask]]) -> tuple[float, dict[s
     """The threshold that best serves outlines and target counts together, and the metrics there."""
     table = np.array([sweep(scores, truth) for scores, truth in frames])
     metrics = [summarise(table[:, index]) for index in range(len(THRESHOLDS))]
-    merit = np.nan_to_num([row["niou"] + 2 * row["f1"] for row in metrics])
-    # A small validation set has lucky peaks and long ties: take the middle of the broad top.
-    top = np.flatnonzero(merit >= merit.max() * 0.995)
-    best = top[(len(top) - 1) // 2]
+    best = middle_of_top(np.array([row["niou"] + 2 * row["f1"] for row in metrics]), 0.005)
     return float(THRESHOLDS[best]), metrics[best]
 
 
@@ -51,13 +48,21 @@ def _as_scores(values: Array) -> Floats:
     return (values / full_scale).astype(np.float32)
 
 
-def evaluate(source: SpotModel | Path, dataset: Path, split: str | None, threshold: float | None) -> Evaluation:
+def evaluate(
+    source: SpotModel | Path, dataset: Path, split: str | None, threshold: float | None
+) -> Evaluation:
     root, split = locate_split(dataset, split)
     split, images = choose_split(root, find_splits(root), split)
     finder = MaskFinder()
     if finder.folder(images[0].parent) is None:
         log.warning("%s has no masks folder: its frames are scored as target-free", dataset)
-    threshold = source.threshold(threshold) if isinstance(source, SpotModel) else 0.5 if threshold is None else threshold
+    threshold = (
+        source.threshold(threshold)
+        if isinstance(source, SpotModel)
+        else 0.5
+        if threshold is None
+        else threshold
+    )
     counts, sweeps, sources = [], [], {}
     outcomes: list[Outcome] = []
     failures: list[str] = []
@@ -69,7 +74,9 @@ def evaluate(source: SpotModel | Path, dataset: Path, split: str | None, thresho
                 with naming(image):
                     scores = source.score_map(raster.grey(), raster.valid)
             else:
-                scores = _as_scores(finder.values(image, raster.shape, find_child(source, MASKS_FOLDER) or source))
+                scores = _as_scores(
+                    finder.values(image, raster.shape, find_child(source, MASKS_FOLDER) or source)
+                )
             counts.append(count_frame(scores > threshold, truth))
             sweeps.append(sweep(scores, truth))
             outcomes += frame_outcomes(name, scores, scores > threshold, truth)
@@ -78,7 +85,9 @@ def evaluate(source: SpotModel | Path, dataset: Path, split: str | None, thresho
         raise PinprickError(f"{dataset}: no frame could be scored")
     table = np.array(counts)
     intervals = bootstrap(len(table), lambda rows: summarise(table[rows]))
-    return Evaluation("spots", split, summarise(table), intervals, _roc(np.array(sweeps)), outcomes, sources, failures)
+    return Evaluation(
+        "spots", split, summarise(table), intervals, _roc(np.array(sweeps)), outcomes, sources, failures
+    )
 
 
 def _roc(sweeps: Array) -> list[Plot]:

@@ -57,7 +57,9 @@ class SpotModel(Model):
             raster = read_image(image)
             frame = raster.grey(bands[0] if bands else None)
         frame = -frame if cold else frame
-        return measure_blobs(self.score_map(frame, raster.valid), threshold, frame, raster, self.card.classes[0])
+        return measure_blobs(
+            self.score_map(frame, raster.valid), threshold, frame, raster, self.card.classes[0]
+        )
 
 
 def network_scores(card: Card, engine: Engine, frame: Floats, valid: Mask | None) -> Floats:

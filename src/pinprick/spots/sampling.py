@@ -32,10 +32,12 @@ class Frame:
 
     def __init__(self, pixels: Floats, mask: Mask, valid: Mask | None = None) -> None:
         if valid is not None:
-            pixels = np.where(valid, pixels, np.median(pixels[valid]) if valid.any() else 0).astype(np.float32)
+            pixels = np.where(valid, pixels, np.median(pixels[valid]) if valid.any() else 0).astype(
+                np.float32
+            )
         self.pixels = pixels - np.float32(np.median(pixels[::4, ::4]))
         self.mask = mask.astype(np.uint8)
-        self.floor = contrast_floor(detail_and_spread(self.pixels)[1])
+        self.floor = contrast_floor(self.pixels, detail_and_spread(self.pixels)[0])
         _, _, boxes, centres = cv2.connectedComponentsWithStats(self.mask)
         self.boxes, self.targets = boxes[1:, :4], centres[1:]
         contrast = sensor.blur(local_contrast(self.pixels), 0.8)
@@ -145,8 +147,10 @@ class SpotSampler:
         around = crop.pixels[max(top - 12, 0) : top + height + 12, max(left - 12, 0) : left + width + 12]
         clutter = cv2.morphologyEx(around, cv2.MORPH_TOPHAT, np.ones((9, 9), np.uint8))
         rivals = float(clutter.max()) - 0.5 * float(clutter.mean())
-        least = max(1.1 * rivals, 2 * float(crop.pixels[place].std()), 3 * crop.floor)
-        crop.pixels[place] += least * (1 + log_uniform(rng, 0.05, 8)) * light
+        least = max(1.1 * rivals, 2 * float(crop.pixels[place].std()), 5 * crop.floor)
+        # Broad and faint is a cloud.
+        least *= max(1, np.count_nonzero(mask) / 20) ** 0.5
+        crop.pixels[place] += least * (1 + log_uniform(rng, 0.15, 8)) * light
         crop.mask[place] = mask
         crop.trust[place] = 0.8 if real else 0.25
 

@@ -22,6 +22,7 @@ MOST_ADDED_VALIDATION = 40
 class SpotTask:
     def __init__(self, request: Request) -> None:
         self.failures: list[str] = []
+        self.initial: dict[str, Array] = {}
         self.files: list[Path] = []
         self._request = request
         self._validation: list[Frame] = []

@@ -53,7 +53,9 @@ class State:
         tensors = read_tensors(path)
 
         def under(prefix: str) -> dict[str, Tensor]:
-            return {key.removeprefix(prefix): value for key, value in tensors.items() if key.startswith(prefix)}
+            return {
+                key.removeprefix(prefix): value for key, value in tensors.items() if key.startswith(prefix)
+            }
 
         torch.set_rng_state(tensors["random"])
         self.network.load_state_dict(under("network/"))

@@ -16,8 +16,8 @@ from pinprick.core.errors import PinprickError
 from pinprick.io.files import write_bytes, write_record, write_text
 from pinprick.io.model_folder import (
     CARD_FILE,
-    GRAPH_FILE,
     CURVES_FILE,
+    GRAPH_FILE,
     SEEN_FILE,
     WEIGHTS_FILE,
     fingerprint,
@@ -41,7 +41,9 @@ log = logging.getLogger(__name__)
 def prepare_task(settings: Settings) -> Task:
     start = read_card(settings.start) if settings.start else None
     request = Request(settings.datasets, settings.architecture, settings.options, settings.recipe, start)
-    task: Task = import_module(f"pinprick.{find_architecture(settings.architecture).job}.task").prepare(request)
+    task: Task = import_module(f"pinprick.{find_architecture(settings.architecture).job}.task").prepare(
+        request
+    )
     return task
 
 
@@ -73,7 +75,9 @@ def _train_rank(rank: int, settings: Settings, out: Path, device: str, spent: fl
     backend = "gloo" if device == "cpu" else "nccl"
     distributed.init_process_group(backend, meeting.as_uri(), world_size=settings.processes, rank=rank)
     try:
-        _train(settings, prepare_task(settings), out, find_device("cpu" if device == "cpu" else "cuda"), started)
+        _train(
+            settings, prepare_task(settings), out, find_device("cpu" if device == "cpu" else "cuda"), started
+        )
     finally:
         distributed.destroy_process_group()
 
@@ -81,11 +85,10 @@ def _train_rank(rank: int, settings: Settings, out: Path, device: str, spent: fl
 def _train(settings: Settings, task: Task, out: Path, device: torch.device, started: float) -> None:
     torch.manual_seed(settings.seed)
     network = build_network(task.card)
-    card = task.card.model_copy(
-        update={"name": out.absolute().name, "multiple": network.multiple, "context": network.context}
-    )
+    card = task.card.model_copy(update={"name": out.absolute().name, **network.card_fields()})
     if settings.start:
         network.adopt(read_tensors(model_file(settings.start, WEIGHTS_FILE)), read_card(settings.start), card)
+    network.adopt({key: torch.from_numpy(value) for key, value in task.initial.items()}, card, card)
     checkpoint = out / CHECKPOINT_FILE
     resumed = checkpoint.exists()
     loop = Loop(network, task, read_history(checkpoint) if resumed else History(settings=settings), device)
@@ -106,13 +109,17 @@ def _finish(loop: Loop, task: Task, card: Card, out: Path, device: torch.device)
     history, network = loop.history, loop.state.average
     settings = history.settings
     earlier = read_card(settings.start) if settings.start else None
-    seen = {fingerprint(path) for path in task.files} | (read_seen(settings.start) if settings.start else set())
+    seen = {fingerprint(path) for path in task.files} | (
+        read_seen(settings.start) if settings.start else set()
+    )
     (out / CARD_FILE).unlink(missing_ok=True)
     write_tensors(out / WEIGHTS_FILE, network.state_dict())
     write_bytes(out / GRAPH_FILE, onnx_bytes(network))
     write_text(out / SEEN_FILE, "".join(f"{line}\n" for line in sorted(seen)))
     # Calibrated on the runtime that will detect with it.
-    card = task.calibrate(card, open_engine(out, card) if device.type == "cpu" else TorchEngine(network, str(device)))
+    card = task.calibrate(
+        card, open_engine(out, card) if device.type == "cpu" else TorchEngine(network, str(device))
+    )
     credits = [DataCredit(name=dataset.name) for dataset in settings.datasets]
     training = Training(
         data=credits + (earlier.training.data if earlier and earlier.training else []),

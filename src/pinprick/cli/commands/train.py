@@ -32,9 +32,13 @@ def train(
     minutes: Annotated[float | None, Option(help="The time budget; 5 if no budget is given.")] = None,
     steps: Annotated[int | None, Option(help="The budget in steps, which makes a run repeatable.")] = None,
     scratch: Annotated[bool, Option("--scratch", help="Start from random weights, not the model's.")] = False,
-    also: Annotated[list[Path] | None, Option(help="Another data set to mix in, such as empty frames.")] = None,
+    also: Annotated[
+        list[Path] | None, Option(help="Another data set to mix in, such as empty frames.")
+    ] = None,
     recipe: Annotated[str, Option(help="default, or paper for the published one.")] = "default",
-    changes: Annotated[list[str] | None, Option("--set", help="NAME=VALUE, of the recipe or the network.")] = None,
+    changes: Annotated[
+        list[str] | None, Option("--set", help="NAME=VALUE, of the recipe or the network.")
+    ] = None,
     seed: Seed = 0,
     device: Annotated[str, Option(help="auto, cpu or cuda.")] = "auto",
     processes: Annotated[int, Option(min=1, help="Train in this many processes, one a GPU.")] = 1,

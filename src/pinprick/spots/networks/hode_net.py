@@ -4,8 +4,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from pinprick.core.errors import choose
 from pinprick.nn.blocks import Residual, conv_norm, upsample
-from pinprick.nn.network import choose, register
+from pinprick.nn.network import register
 from pinprick.nn.recipe import Recipe
 from pinprick.spots.networks.base import SpotNetwork, soft_iou_loss
 from pinprick.spots.networks.fusion import FUSIONS, LocalContrast
@@ -33,7 +34,9 @@ class AdaptiveSum(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.project = nn.ModuleList([nn.Identity(), *(conv_norm(width, WIDTHS[0], 1) for width in WIDTHS[1:])])
+        self.project = nn.ModuleList(
+            [nn.Identity(), *(conv_norm(width, WIDTHS[0], 1) for width in WIDTHS[1:])]
+        )
         self.weigh = nn.ModuleList(nn.Conv2d(WIDTHS[0], 1, 1) for _ in WIDTHS)
 
     def forward(self, levels: list[Tensor]) -> Tensor:
@@ -64,7 +67,9 @@ class AdamsBlock(nn.Module):
 
 
 def stage(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
-    return nn.Sequential(Residual(inputs, outputs, stride), Residual(outputs, outputs), Residual(outputs, outputs))
+    return nn.Sequential(
+        Residual(inputs, outputs, stride), Residual(outputs, outputs), Residual(outputs, outputs)
+    )
 
 
 def unet_step(width: int) -> tuple[nn.Module, nn.Module]:
@@ -111,13 +116,17 @@ class HodeNet(SpotNetwork):
         """The Adams block is part of FAM, and follows it unless `adams` says otherwise."""
         super().__init__(bands, classes)
         low, middle, high = WIDTHS
-        self.stem = nn.Sequential(conv_norm(bands, low), TargetEnhancement(low, beta) if tfem else nn.Identity())
+        self.stem = nn.Sequential(
+            conv_norm(bands, low), TargetEnhancement(low, beta) if tfem else nn.Identity()
+        )
         self.encoder = nn.ModuleList([stage(low, low), stage(low, middle, 2), stage(middle, high, 2)])
         self.lateral = nn.ModuleList(
             nn.Sequential(LocalContrast(), nn.BatchNorm2d(width)) if local_contrast else nn.Identity()
             for width in WIDTHS
         )
-        steps = [choose("base", base, {"u-net": unet_step, "fpn": fpn_step})(width) for width in (middle, low)]
+        steps = [
+            choose("base", base, {"u-net": unet_step, "fpn": fpn_step})(width) for width in (middle, low)
+        ]
         self.up, self.decoder = (nn.ModuleList(modules) for modules in zip(*steps, strict=True))
         self.fuse = nn.ModuleList(choose("fusion", fusion, FUSIONS)(width) for width in (middle, low))
         self.fam = AdaptiveSum() if fam else None
@@ -146,7 +155,9 @@ class HodeNet(SpotNetwork):
         contrast, mask, _, trust = (array.float() for array in batch)
         logits = self.logits(contrast)
         # Soft IoU alone gives a saturated false blob no gradient.
-        return soft_iou_loss(logits, mask, trust) + 10 * F.binary_cross_entropy_with_logits(logits, mask, trust)
+        return soft_iou_loss(logits, mask, trust) + 10 * F.binary_cross_entropy_with_logits(
+            logits, mask, trust
+        )
 
 
 def comparison(name: str, **switches: object) -> None:

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from pinprick.nn.blocks import Residual, conv_norm, heatmap_loss, upsample
+from pinprick.nn.blocks import Residual, conv_norm, upsample
 from pinprick.nn.network import register
 from pinprick.nn.recipe import Recipe
 from pinprick.spots.networks.base import SpotNetwork, soft_iou_loss
@@ -15,6 +15,7 @@ from pinprick.spots.networks.base import SpotNetwork, soft_iou_loss
 STRIDE = 4
 WINDOW = 48
 MARGIN = (WINDOW - STRIDE) // 2
+EMPTY_WEIGHT = 3  # crops hold far more targets than frames do
 LEAST_PROPOSAL = -2.5  # as a logit
 
 
@@ -29,7 +30,7 @@ class Proposer(nn.Module):
         self.merge_middle = conv_norm(48, 32)
         self.merge_fine = conv_norm(32, 16)
         self.head = nn.Conv2d(16, 1, 1)
-        nn.init.constant_(self.head.get_parameter("bias"), -4)
+        nn.init.constant_(self.head.get_parameter("bias"), -6)
 
     def forward(self, contrast: Tensor) -> Tensor:
         fine = self.fine(contrast.clamp(-12, 24))
@@ -126,26 +127,32 @@ class Infrared(SpotNetwork):
         grid = self.proposer(contrast)
         centred, covered = F.max_pool2d(centres, STRIDE), F.max_pool2d(mask, STRIDE)
         near = F.max_pool2d(covered, 3, 1, 1)
-        heat = torch.maximum(centred, torch.maximum(0.8 * covered, 0.4 * near))
+        # Plain cross-entropy: a focal loss leaves so much of the background lukewarm that proposals abound.
+        cell_weights = torch.maximum(centred, (1 - covered) * (EMPTY_WEIGHT * (1 - near) + 0.2 * near))
+        cell_losses = F.binary_cross_entropy_with_logits(grid, centred, cell_weights, reduction="none")
 
         # The inspector sees targets, from where the proposer might point, and the proposer's worst mistakes.
         count = len(contrast)
         draws = torch.rand_like(grid)
         chosen = F.max_pool2d(trust, STRIDE).sqrt() * torch.maximum(centred * draws, covered * draws**40)
         odds, true_cells = chosen.flatten().topk(count)
-        false_cells = peaks_only(grid.detach()).masked_fill(near > 0, -100).flatten().topk(max(count // 2, 1))[1]
+        false_cells = (
+            peaks_only(grid.detach()).masked_fill(near > 0, -100).flatten().topk(max(count // 2, 1))[1]
+        )
         padded, mask, trust = (F.pad(values, (MARGIN,) * 4) for values in (contrast, mask, trust))
         indices = window_indices(torch.cat([true_cells, false_cells]), grid, padded)
         verdicts, outlines = self.inspector(padded.flatten()[indices])
 
         real = (odds > 0).float()
         verdicts = verdicts.flatten()
-        verdict_losses = torch.cat([real * F.softplus(-verdicts[:count]), F.softplus(verdicts[count:])])
+        verdict_losses = torch.cat(
+            [real * F.softplus(-verdicts[:count]), EMPTY_WEIGHT * F.softplus(verdicts[count:])]
+        )
         outlines, mask = outlines[:count], mask.flatten()[indices[:count]]
         trust = trust.flatten()[indices[:count]] * real.reshape(-1, 1, 1, 1)
         pixel_losses = F.binary_cross_entropy_with_logits(outlines, mask, trust, reduction="sum")
         return (
-            heatmap_loss(grid, heat)
+            cell_losses.sum() / centred.sum().clamp(min=1)
             + verdict_losses.mean()
             + 0.5 * pixel_losses / ((trust * mask).sum() + 10 * count)
             + soft_iou_loss(outlines, mask, trust)

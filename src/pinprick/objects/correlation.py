@@ -1,0 +1,111 @@
+"""Normalised cross-correlation of many maps with many templates, as OpenCV's TM_CCOEFF_NORMED."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from scipy.fft import next_fast_len
+from torch import Tensor
+
+from pinprick.core.arrays import Array
+from pinprick.core.errors import PinprickError
+from pinprick.runtime.torch_engine import find_device
+
+FLAT = 1e-4
+"""A window is flat if its deviation is under this share of the map's: float32 cannot tell what is in it."""
+CPU_SAMPLES, GPU_SAMPLES = 1 << 20, 1 << 27  # correlations at a time; on a CPU they should stay in cache
+
+
+class Matches(NamedTuple):
+    """The best match of each of N maps with each of K templates."""
+
+    scores: Array
+    """N x K, from -1 to 1; 0 where the map or the template is flat."""
+    positions: Array
+    """N x K x 2: the x and y of the best window's top-left corner."""
+    xy: Array
+    """The same windows' centres."""
+
+
+def window_sums(maps: Tensor, height: int, width: int) -> Tensor:
+    if torch.onnx.is_in_onnx_export():  # runtimes have no float64 for a running sum
+        return F.avg_pool2d(F.avg_pool2d(maps, (height, 1), 1), (1, width), 1) * (height * width)
+    sums = F.pad(maps, (1, 0, 1, 0)).cumsum(-1)
+    sums = (sums[..., width:] - sums[..., :-width]).cumsum(-2)
+    return sums[..., height:, :] - sums[..., :-height, :]
+
+
+class Correlator:
+    """Templates of K x h x w, prepared for maps of one size."""
+
+    def __init__(self, templates: Tensor, shape: tuple[int, int]) -> None:
+        self._height, self._width = int(templates.shape[1]), int(templates.shape[2])
+        centred = templates.double() - templates.double().mean((1, 2), keepdim=True)
+        norms = centred.square().sum((1, 2), keepdim=True).sqrt()
+        textured = templates.amax((1, 2), keepdim=True) > templates.amin((1, 2), keepdim=True)
+        self._units = (textured * centred / norms.clamp(min=1e-300)).float()
+        if not torch.onnx.is_in_onnx_export():
+            self._size = [next_fast_len(side, real=True) for side in shape]
+            self._spectra = torch.fft.rfft2(self._units, self._size).conj().resolve_conj()
+
+    def prepare(self, maps: Tensor) -> tuple[Tensor, Tensor]:
+        """Maps of N x 1 x H x W at unit deviation, and 1 over each window's norm, or 0 where it is flat."""
+        exporting = torch.onnx.is_in_onnx_export()
+        maps = maps.float() if exporting else maps.double()
+        maps = maps - maps.mean((2, 3), keepdim=True)
+        maps = maps / maps.square().mean((2, 3), keepdim=True).clamp(min=1e-36).sqrt()
+        area = self._height * self._width
+        squares = window_sums(maps.square(), self._height, self._width)
+        energy = squares - window_sums(maps, self._height, self._width).square() / area
+        textured = energy > FLAT**2 * area + (1e-5 * squares if exporting else 0)
+        return maps.float(), textured * energy.float().clamp(min=1e-12).rsqrt()
+
+    def __call__(self, maps: Tensor) -> Tensor:
+        """N x K x (H - h + 1) x (W - w + 1), for maps of N x 1 x H x W."""
+        maps, inverse_norms = self.prepare(maps)
+        if torch.onnx.is_in_onnx_export():  # ONNX's tracer has no FFT
+            return F.conv2d(maps, self._units[:, None]) * inverse_norms
+        return self.correlate(self.transform(maps), inverse_norms, slice(None))
+
+    def transform(self, maps: Tensor) -> Tensor:
+        return torch.fft.rfft2(maps, self._size)  # type: ignore[no-any-return]
+
+    def correlate(self, spectra: Tensor, inverse_norms: Tensor, templates: slice) -> Tensor:
+        products: Tensor = torch.fft.irfft2(spectra * self._spectra[templates], self._size)
+        return products[..., : inverse_norms.shape[2], : inverse_norms.shape[3]] * inverse_norms
+
+
+def match_templates(maps: Array, templates: Array, device: str = "cpu") -> Matches:
+    """The best normalised correlation of each of the N x H x W maps with each of the K x h x w templates."""
+    maps, templates = np.asarray(maps), np.asarray(templates)
+    if maps.ndim != 3 or templates.ndim != 3 or not maps.size or not templates.size:
+        raise PinprickError(
+            f"maps are (N, H, W) and templates (K, h, w), not {maps.shape} and {templates.shape}"
+        )
+    (count, height, width), (kinds, *size) = maps.shape, templates.shape
+    if size[0] > height or size[1] > width:
+        raise PinprickError(f"a template of {size[1]}x{size[0]} is larger than the {width}x{height} maps")
+    if not (np.isfinite(maps).all() and np.isfinite(templates).all()):
+        raise PinprickError("maps and templates must not hold NaN or infinity")
+    place = find_device(device)
+    correlator = Correlator(torch.tensor(templates.astype(float), device=place), (height, width))
+    pairs = max(1, (CPU_SAMPLES if place.type == "cpu" else GPU_SAMPLES) // (height * width))
+    step = max(1, pairs // kinds)
+    scores = torch.empty(count, kinds, device=place)
+    corners = torch.empty(count, kinds, 2, dtype=torch.long, device=place)
+    for first in range(0, count, step):
+        rows = slice(first, first + step)
+        unit, inverse_norms = correlator.prepare(torch.tensor(maps[rows, None].astype(float), device=place))
+        spectra = correlator.transform(unit)
+        for start in range(0, kinds, pairs):
+            columns = slice(start, start + pairs)
+            correlations = correlator.correlate(spectra, inverse_norms, columns)
+            # A plain maximum is several times faster than one that keeps its place, so find the row first.
+            y = correlations.amax(dim=3).argmax(dim=2)
+            scores[rows, columns], x = correlations.take_along_dim(y[..., None, None], dim=2)[:, :, 0].max(
+                dim=2
+            )
+            corners[rows, columns] = torch.stack([x, y], dim=2)
+    positions = corners.cpu().numpy()
+    return Matches(scores.clamp(-1, 1).cpu().numpy(), positions, positions + np.array(size[::-1]) / 2)

@@ -1,0 +1,120 @@
+"""Where each frame lies in the scene, to a fraction of a pixel."""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from pinprick.core.arrays import Array, Floats
+from pinprick.core.motion import move, sample_at, translation
+
+PATCH = 21
+MOST_PATCHES = 160
+LEAST_AGREEING = 5
+"""Fewer patches than this may all be targets, which must not be registered away."""
+KEY_AGE = 12
+_FLOW_STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 0.01)
+
+
+class Key(NamedTuple):
+    """The frame that others are matched to: matching each to the last would add up small errors."""
+
+    texture: Array
+    points: Array
+    patches: Array
+    pose: Array
+
+
+def _texture(smooth: Floats, scale: float) -> Array:
+    """8 bits, compressed so that faint cloud counts beside bright buildings."""
+    return np.asarray(smooth * (120 / (np.abs(smooth) + np.float32(4 * scale))) + 128.5, np.uint8)
+
+
+def _patches(texture: Array, points: Array) -> Array:
+    """Rows of zero mean and unit length, whose products are correlations."""
+    steps = np.arange(PATCH, dtype=np.float32) - PATCH // 2
+    offsets = np.stack(np.meshgrid(steps, steps), axis=2).reshape(1, -1, 2)
+    places = points[:, None].astype(np.float32) + offsets
+    rows = sample_at(texture, places).astype(np.float32)
+    rows -= rows.mean(axis=1, keepdims=True)
+    return np.asarray(rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-3))
+
+
+def _fit(points: Array, seen: Array, weights: Array, side: float) -> tuple[Array, int]:
+    """The affine map that most patches agree on, and how many do."""
+    centre = points.mean(axis=0)
+    design, shifts = np.column_stack([(points - centre) / side, np.ones(len(points))]), seen - points
+    support = (np.linalg.norm(shifts[:, None] - shifts, axis=2) < 1.5).sum(axis=1)
+    errors, solution = np.linalg.norm(shifts - shifts[support.argmax()], axis=1), np.zeros((3, 2))
+    for tolerance in (3, 1.5, 0.7, 0.4, 0.3):
+        weighted = design * (weights / (1 + (errors / tolerance) ** 2) ** 2)[:, None]
+        # The ridge holds rotation and zoom at zero where the texture is too bunched to show them.
+        solution = np.linalg.solve(weighted.T @ design + np.diag([0.05, 0.05, 1e-9]), weighted.T @ shifts)
+        errors = np.linalg.norm(design @ solution - shifts, axis=1)
+    matrix = translation(solution[2] - centre @ solution[:2] / side)
+    matrix[:2, :2] += solution[:2].T / side
+    return matrix, int((errors < 1).sum())
+
+
+class Registrar:
+    def __init__(self) -> None:
+        self._key: Key | None = None
+        self._from_key = np.eye(3)
+        self._age = self._usual = 0
+        self._scale = 0.0
+
+    def pose(self, smooth: Floats) -> Array:
+        """The matrix from scene to frame coordinates, for the next band-passed frame."""
+        self._scale = self._scale or float(np.abs(smooth[::4, ::4]).mean())
+        texture = _texture(smooth, self._scale + 1e-30)
+        pose, agreeing = np.eye(3), 0
+        if key := self._key:
+            matrix, agreeing = self._match(key, texture, self._from_key)
+            if agreeing < max(0.6 * self._usual, 0.3 * len(key.points)):  # a jolt, perhaps
+                shift = cv2.phaseCorrelate(
+                    *(np.float32(part[::2, ::2]) - 128 for part in (key.texture, texture))
+                )[0]  # type: ignore[call-overload]
+                matrix, agreeing = max(
+                    (matrix, agreeing),
+                    self._match(key, texture, translation(2 * np.array(shift))),
+                    key=lambda fit: fit[1],
+                )
+            if agreeing >= LEAST_AGREEING:
+                self._from_key = matrix
+            pose = self._from_key @ key.pose
+            self._usual = max(self._usual, agreeing)
+        self._age += 1
+        if not key or self._age >= KEY_AGE or agreeing < 0.7 * self._usual:
+            points = self._points(texture)
+            self._key = Key(texture, points, _patches(texture, points), pose)
+            self._from_key, self._age, self._usual = np.eye(3), 0, 0
+        return pose
+
+    @staticmethod
+    def _points(texture: Array) -> Array:
+        """Well spread, so that one target can sway only one or two."""
+        apart = max(PATCH * 0.7, math.sqrt(texture.size / MOST_PATCHES) * 0.6)
+        corners = cv2.goodFeaturesToTrack(texture, MOST_PATCHES, 0.003, apart, blockSize=9)
+        return np.reshape([[0, 0]] if corners is None else corners, (-1, 2)).astype(np.float32)
+
+    @staticmethod
+    def _match(key: Key, texture: Array, guess: Array) -> tuple[Array, int]:
+        start = move(guess, key.points).astype(np.float32)
+        seen, found, _ = cv2.calcOpticalFlowPyrLK(
+            key.texture,
+            texture,
+            key.points,
+            start,
+            winSize=(PATCH, PATCH),
+            maxLevel=2,
+            criteria=_FLOW_STOP,
+            flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
+            minEigThreshold=1e-6,
+        )
+        likeness = (_patches(texture, seen) * key.patches).sum(axis=1)
+        good = (found.ravel() > 0) & (likeness > 0.6)
+        if good.sum() < LEAST_AGREEING:
+            return guess, 0
+        weights = 0.1 / (1.05 - likeness[good])
+        return _fit(key.points[good].astype(float), seen[good].astype(float), weights, max(texture.shape) / 2)

@@ -5,7 +5,10 @@ from typing import NamedTuple
 import pytest
 from hypothesis import settings
 
+from pinprick.api import simulation
 from pinprick.cli import main
+from pinprick.simulate.scenes import Layout
+from pinprick.simulate.sequence import Scenario
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -41,3 +44,15 @@ def cli(capsys):
         return Finished(stop.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def datasets(tmp_path_factory):
+    """A tiny simulated data set for each job."""
+    root = tmp_path_factory.mktemp("datasets")
+    simulation.write_frames(root / "spots", count=8, shape=(96, 128))
+    simulation.write_scenes(root / "objects", ["car", "plane"], scenes=4, layout=Layout(count=6, largest=30))
+    scenario = Scenario(width=48, height=48, frames=15, snr=8, targets=1)
+    for index in range(2):
+        simulation.write_sequence(root / "tracks" / str(index), scenario, seed=index)
+    return {job: root / job for job in ("spots", "objects", "tracks")}

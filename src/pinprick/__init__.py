@@ -4,17 +4,37 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from pinprick.api.detection import detect_files as detect_files
+    from pinprick.api.evaluation import evaluate as evaluate
     from pinprick.api.models import load as load
+    from pinprick.api.models import models as models
+    from pinprick.api.templates import match_templates as match_templates
+    from pinprick.api.tracking import track_file as track_file
+    from pinprick.api.training import export as export
+    from pinprick.api.training import train as train
     from pinprick.core.detections import Detections as Detections
     from pinprick.core.errors import PinprickError as PinprickError
+    from pinprick.core.evaluation import Evaluation as Evaluation
+    from pinprick.core.tracks import Tracks as Tracks
+    from pinprick.datasets.checking import check as check
 
 __version__ = "0.1.0"
 
 # Imported on first use, so that `import pinprick` costs nothing.
 _HOMES = {
     "Detections": "core.detections",
+    "Evaluation": "core.evaluation",
     "PinprickError": "core.errors",
+    "Tracks": "core.tracks",
+    "check": "datasets.checking",
+    "detect_files": "api.detection",
+    "evaluate": "api.evaluation",
+    "export": "api.training",
     "load": "api.models",
+    "match_templates": "api.templates",
+    "models": "api.models",
+    "track_file": "api.tracking",
+    "train": "api.training",
 }
 __all__ = list(_HOMES)
 

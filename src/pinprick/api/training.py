@@ -6,11 +6,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from pydantic import JsonValue, ValidationError
+from pydantic import JsonValue
 
+from pinprick.api.reports import write_training_report
 from pinprick.core.card import Card
 from pinprick.core.errors import PinprickError, choose, file_error, require
-from pinprick.io.files import AnyPath, atomic_path, first_fault, refuse_existing, write_record
+from pinprick.io.files import AnyPath, atomic_path, refuse_existing, write_record
 from pinprick.io.model_folder import CARD_FILE, ZOO, find_model, read_card, shipped_names
 
 if TYPE_CHECKING:
@@ -56,33 +57,28 @@ def train(
     from pinprick.training.checkpoint import CHECKPOINT_FILE, read_history
     from pinprick.training.run import run_training
 
+    if (minutes is not None and not minutes > 0) or (steps is not None and steps < 1):
+        raise PinprickError("the budget must be above 0")
     if minutes is not None and steps is not None:
         raise PinprickError("give a budget in minutes or in steps, not both")
     folder = Path(out)
     datasets = [Path(path).resolve() for path in (dataset, *also)]
-    try:
-        settings = _settings(
-            datasets, model, scratch, recipe, dict(changes or {}), minutes, steps, seed, processes
-        )
-        checkpoint = folder / CHECKPOINT_FILE
-        if settings.start == folder.resolve():
-            raise file_error(folder, "is the model to start from; choose another --out")
-        if overwrite:
-            checkpoint.unlink(missing_ok=True)
-        if not checkpoint.exists():
-            refuse_existing([folder / CARD_FILE], overwrite)
-        elif read_history(checkpoint).settings != settings:
-            raise file_error(
-                folder, "holds a run with other settings; repeat its command, or pass --overwrite"
-            )
-        if device == "auto":
-            device = "cuda" if torch.cuda.is_available() else "cpu"
-        log.info("fine-tuning %s" if settings.start else "training %s from scratch", Path(model).name)
-        failures = run_training(settings, folder, device, started)
-    except ValidationError as error:
-        raise PinprickError(f"bad setting {first_fault(error)}") from None
-    from pinprick.api.reports import write_training_report
-
+    settings = _settings(
+        datasets, model, scratch, recipe, dict(changes or {}), minutes, steps, seed, processes
+    )
+    checkpoint = folder / CHECKPOINT_FILE
+    if settings.start == folder.resolve():
+        raise file_error(folder, "is the model to start from; choose another --out")
+    if overwrite:
+        checkpoint.unlink(missing_ok=True)
+    if not checkpoint.exists():
+        refuse_existing([folder / CARD_FILE], overwrite)
+    elif read_history(checkpoint).settings != settings:
+        raise file_error(folder, "holds a run with other settings; repeat its command, or pass --overwrite")
+    if device == "auto":
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+    log.info("fine-tuning %s" if settings.start else "training %s from scratch", Path(model).name)
+    failures = run_training(settings, folder, device, started)
     write_training_report(folder)
     return Trained(folder, read_card(folder), failures)
 
@@ -133,7 +129,7 @@ def _settings(
         options=options,
         preset=preset,
         changes=changes,
-        recipe=Recipe.model_validate(fields),
+        recipe=Recipe.checked(fields),
         minutes=minutes,
         steps=steps,
         seed=seed,

@@ -1,9 +1,11 @@
 """The command's tree, and the options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+
+from pinprick.core.errors import PinprickError
 
 app = typer.Typer(
     help="Find things a few pixels across: infrared spots, dim movers, planes and cars from above.",
@@ -22,3 +24,18 @@ Threshold = Annotated[float | None, typer.Option(help="From 0 to 1; the default 
 Device = Annotated[str, typer.Option(help="cpu, or a PyTorch device such as cuda.")]
 Precision = Annotated[str, typer.Option(help="auto (bf16 on CPUs that have it), bf16 or f32.")]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
+Cold = Annotated[bool, typer.Option("--cold", help="Look for targets darker than their surroundings.")]
+Changes = Annotated[list[str] | None, typer.Option("--set", help="NAME=VALUE; may be given several times.")]
+
+
+def parse_changes(pairs: list[str] | None) -> dict[str, Any]:
+    import yaml
+
+    changes = {}
+    for pair in pairs or ():
+        key, equals, text = pair.partition("=")
+        try:
+            changes[key] = yaml.safe_load(text if equals else "[")
+        except yaml.YAMLError:
+            raise PinprickError(f"--set takes NAME=VALUE, not {pair!r}") from None
+    return changes

@@ -1,8 +1,11 @@
 """The model card: everything about a model but its weights."""
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, PositiveInt, ValidationError
+
+from pinprick.core.errors import PinprickError
 
 FORMAT_VERSION = 1
 
@@ -14,6 +17,22 @@ class Record(BaseModel):
     """Base of what is stored as JSON: immutable, and strict about unknown keys."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    @classmethod
+    def checked(cls, fields: Mapping[str, object]) -> Self:
+        """From a user's settings."""
+        try:
+            return cls.model_validate(fields)
+        except ValidationError as error:
+            known = f"; the settings are {', '.join(cls.model_fields)}" * (
+                not fields.keys() <= cls.model_fields.keys()
+            )
+            raise PinprickError(f"bad setting {first_fault(error)}{known}") from None
+
+
+def first_fault(error: ValidationError) -> str:
+    fault = error.errors()[0]
+    return f"{'.'.join(map(str, fault['loc'])) or 'content'}: {fault['msg']}"
 
 
 class DataCredit(Record):

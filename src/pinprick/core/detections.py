@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from pinprick.core.arrays import Array, Floats, Mask
+from pinprick.core.errors import PinprickError
+from pinprick.core.limits import MAX_IMAGE_SAMPLES
 from pinprick.core.tabular import Tabular
 
 
@@ -67,6 +69,17 @@ class Detections(Tabular):
             columns={key: column[rows] for key, column in self.columns.items()},
             mask=None,
         )
+
+    def target_mask(self) -> Mask:
+        """The model's own outlines, or else the boxes filled."""
+        if self.mask is not None:
+            return self.mask
+        if self.shape[0] * self.shape[1] > MAX_IMAGE_SAMPLES:
+            raise PinprickError(f"a mask of more than {MAX_IMAGE_SAMPLES:,} pixels is past the limit")
+        mask = np.zeros(self.shape, bool)
+        for left, top, right, bottom in self.boxes.round().astype(int):
+            mask[top:bottom, left:right] = True
+        return mask
 
     def over(self, image: Array) -> "Detections":
         return replace(self, image=image)

@@ -71,6 +71,8 @@ class Evaluation:
     """The images or sequences that were scored, by name."""
     failures: list[str] = field(default_factory=list)
     """A line for each file that could not be scored."""
+    seen_in_training: int = 0
+    """How many of the sources the model was trained on."""
     dataset: str = ""
     model: str = ""
 

@@ -1,5 +1,6 @@
 """What `track` returns."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -89,3 +90,10 @@ class Tracks(Tabular):
         from pinprick.core.drawing import draw_tracks
 
         return draw_tracks(self)
+
+
+def rows_by_frame(frames: Array) -> defaultdict[int, list[int]]:
+    rows = defaultdict(list)
+    for row, frame in enumerate(frames.tolist()):
+        rows[frame].append(row)
+    return rows

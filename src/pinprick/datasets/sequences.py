@@ -13,6 +13,7 @@ from pinprick.io.files import find_child, list_files
 from pinprick.io.results import BOX_COLUMNS
 from pinprick.io.sequences import FITS_SUFFIXES, VIDEO_SUFFIXES
 from pinprick.io.tables import read_table
+from pinprick.simulate.sequence import Simulation
 
 TRUTH_FILE = "truth.csv"
 MATCH_RADIUS = 3.0
@@ -75,3 +76,8 @@ def read_truth(sequence: Path) -> Paths:
     path = truth_file(sequence)
     assert path
     return read_paths(path)
+
+
+def simulated_truth(simulation: Simulation) -> Paths:
+    rows = simulation.truth()
+    return Paths(rows[:, 0], rows[:, 1].astype(int), rows[:, 2:], np.ones(len(rows)))

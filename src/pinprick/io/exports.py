@@ -41,8 +41,14 @@ def write_coco(path: Path, results: Iterable[tuple[str, Detections]], classes: S
         rectangles = (
             np.hstack([found.boxes[:, :2], found.boxes[:, 2:] - found.boxes[:, :2]]).round(2).tolist()
         )
+        crowds = found.columns.get("iscrowd", np.zeros(len(found), int)).tolist()
         rows = zip(
-            rectangles, box_areas(found.boxes).round(2), found.scores.round(4), found.labels, strict=True
+            rectangles,
+            box_areas(found.boxes).round(2),
+            found.scores.round(4),
+            found.labels,
+            crowds,
+            strict=True,
         )
         annotations += [
             {
@@ -51,15 +57,14 @@ def write_coco(path: Path, results: Iterable[tuple[str, Detections]], classes: S
                 "bbox": box,
                 "area": area,
                 "score": score,
+                "iscrowd": crowd,
             }
-            for box, area, score, label in rows
+            for box, area, score, label, crowd in rows
         ]
     content = {
         "images": images,
         "categories": [{"id": number, "name": name} for number, name in enumerate(classes, start=1)],
-        "annotations": [
-            {"id": number, "iscrowd": 0, **row} for number, row in enumerate(annotations, start=1)
-        ],
+        "annotations": [{"id": number, **row} for number, row in enumerate(annotations, start=1)],
     }
     write_text(path, json.dumps(content))
 

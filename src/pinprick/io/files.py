@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+import shutil
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,11 +13,12 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
-from pinprick.core.card import FORMAT_VERSION
-from pinprick.core.errors import PinprickError, file_error
+from pinprick.core.card import FORMAT_VERSION, first_fault
+from pinprick.core.errors import PinprickError, file_error, noting
 from pinprick.core.limits import MAX_TEXT_BYTES
 
 AnyPath = str | os.PathLike[str]
+STAGE_FOLDER = ".unfinished"
 R = TypeVar("R", bound=BaseModel)
 
 
@@ -42,9 +44,15 @@ def find_child(folder: Path, *names: str) -> Path | None:
     return next((children[name.casefold()] for name in names if name.casefold() in children), None)
 
 
-def expand_inputs(inputs: Iterable[AnyPath], suffixes: Collection[str]) -> list[Path]:
-    """Files, folders and glob patterns as a list of files, each once. A named file may have any suffix."""
+def expand_inputs(
+    inputs: Iterable[AnyPath], suffixes: Collection[str], failures: list[str] | None = None
+) -> list[Path]:
+    """Files, folders and glob patterns as a list of files, each once. A named file may have any suffix.
+
+    An input that gives no file is an error; with `failures`, only if no other gives one either.
+    """
     files: list[Path] = []
+    errors = []
     for given in inputs:
         path = Path(given)
         if path.is_dir():
@@ -55,8 +63,13 @@ def expand_inputs(inputs: Iterable[AnyPath], suffixes: Collection[str]) -> list[
             found = _wanted(map(Path, glob.glob(str(given), recursive=True)), suffixes)  # noqa: PTH207
         if not found:
             cause = f"holds no {', '.join(sorted(suffixes))} file" if path.is_dir() else "no such file"
-            raise file_error(given, cause)
+            errors.append(file_error(given, cause))
         files += found
+    for error in errors:
+        if failures is None or not files:
+            raise error
+        with noting(failures):
+            raise error
     return list({path.absolute(): path for path in files}.values())
 
 
@@ -122,11 +135,6 @@ def parse_record(text: str, kind: type[R], path: Path) -> R:
         raise file_error(path, first_fault(error)) from None
 
 
-def first_fault(error: ValidationError) -> str:
-    fault = error.errors()[0]
-    return f"{'.'.join(map(str, fault['loc'])) or 'content'}: {fault['msg']}"
-
-
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """A hidden name to write to, which becomes `path` only if the block ends well."""
@@ -157,3 +165,37 @@ def refuse_existing(paths: Iterable[Path], overwrite: bool) -> None:
     for path in paths:
         if path.exists() and not overwrite:
             raise PinprickError(f"{path}: already exists; choose another --out, or pass --overwrite")
+
+
+def remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def publish(stage: Path, out: Path, overwrite: bool, last: str = "") -> None:
+    """Moves what was made in `stage` into `out`, in place of whatever has the same name there."""
+    entries = sorted(stage.iterdir(), key=lambda entry: entry.name == last)
+    refuse_existing((out / entry.name for entry in entries), overwrite)
+    for entry in entries:
+        remove(out / entry.name)
+        entry.rename(out / entry.name)
+    stage.rmdir()
+
+
+@contextmanager
+def staged_folder(out: Path, overwrite: bool, inputs: Iterable[AnyPath] = ()) -> Iterator[Path]:
+    """A hidden folder to make a data set in, whose content moves into `out` only if the block ends well."""
+    for path in inputs:
+        if Path(path).resolve().is_relative_to(out.resolve()):
+            raise file_error(out, f"holds the input {path}; choose another --out")
+    refuse_existing(out.glob("[!.]*"), overwrite)
+    stage = out / STAGE_FOLDER
+    remove(stage)
+    stage.mkdir(parents=True)
+    try:
+        yield stage
+        publish(stage, out, overwrite)
+    finally:
+        remove(stage)

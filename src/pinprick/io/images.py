@@ -124,6 +124,10 @@ def write_image(path: Path, pixels: Array) -> None:
             Image.fromarray(pixels).save(partial, compress_level=1, quality=92)
 
 
+def lossless_suffix(pixels: Array) -> str:
+    return ".png" if pixels.dtype == np.uint8 and np.atleast_3d(pixels).shape[2] in (1, 3) else ".tif"
+
+
 def is_tiff(path: Path) -> bool:
     return _signature(path) in TIFF_SIGNATURES
 

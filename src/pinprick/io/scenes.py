@@ -101,7 +101,7 @@ def open_scene(source: ImageSource) -> Iterator[Scene]:
         return
     path = Path(source)
     georeference = read_georeference(path)
-    if not is_tiff(path) or (georeference is None and _tiff_facts(path)[1] <= WHOLE_TIFF_PIXELS):
+    if not stays_on_disk(path):
         yield Scene(read_image(path), georeference)
         return
     with _gdal(path, sidecars=False) as dataset:
@@ -113,6 +113,13 @@ def open_scene(source: ImageSource) -> Iterator[Scene]:
         striped = dataset.block_shapes[0][1] == dataset.width
         with rasterio.Env(GDAL_CACHEMAX=max(48 << 20, _CACHED_ROWS * row_bytes * striped)):
             yield GdalScene(dataset, georeference)
+
+
+def stays_on_disk(path: Path) -> bool:
+    if not path.is_file() or not is_tiff(path):
+        return False
+    georeferenced, pixels = _tiff_facts(path)
+    return georeferenced or pixels > WHOLE_TIFF_PIXELS
 
 
 def read_georeference(path: Path) -> Georeference | None:

@@ -2,8 +2,9 @@
 
 import csv
 import math
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from io import StringIO
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -24,16 +25,18 @@ def _cell(value: object) -> object:
     return value
 
 
-def format_rows(rows: Iterable[Iterable[object]]) -> str:
-    text = StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(_cell, row) for row in rows)
-    return text.getvalue()
-
-
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     with atomic_path(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
-        file.write(format_rows([header]))
-        file.writelines(format_rows([row]) for row in rows)
+        csv.writer(file, lineterminator="\n").writerows(map(_cell, row) for row in chain([header], rows))
+
+
+def write_columns(path: Path, columns: Mapping[str, Array]) -> None:
+    """Degrees keep seven decimals, and all other numbers three."""
+    rounded = (
+        column.round(3) if column.dtype.kind == "f" and name not in ("ra", "dec") else column
+        for name, column in columns.items()
+    )
+    write_table(path, list(columns), zip(*(column.tolist() for column in rounded), strict=True))
 
 
 def read_table(path: Path, numbers: Collection[str], texts: Collection[str] = ()) -> dict[str, Array]:

@@ -76,8 +76,7 @@ class Correlator:
         return products[..., : inverse_norms.shape[2], : inverse_norms.shape[3]] * inverse_norms
 
 
-def match_templates(maps: Array, templates: Array, device: str = "cpu") -> Matches:
-    """The best normalised correlation of each of the N x H x W maps with each of the K x h x w templates."""
+def best_matches(maps: Array, templates: Array, device: str) -> Matches:
     maps, templates = np.asarray(maps), np.asarray(templates)
     if maps.ndim != 3 or templates.ndim != 3 or not maps.size or not templates.size:
         raise PinprickError(

@@ -1,6 +1,5 @@
 """Detecting objects in a scene of any size, a tile at a time."""
 
-import logging
 import math
 from collections.abc import Sequence
 
@@ -16,15 +15,12 @@ from pinprick.core.progress import progress
 from pinprick.io.images import ImageSource
 from pinprick.io.scenes import Scene, open_scene
 from pinprick.objects.pixels import Levels, Resampled, choose_bands, scene_levels, standardise
-from pinprick.runtime.model import Model
+from pinprick.runtime.model import MOST_ENLARGEMENT, Model
 from pinprick.runtime.tiles import Tile, cut_tiles, round_up
-
-log = logging.getLogger(__name__)
 
 TILE = 1024
 LEAST_SCORE = 0.01
 SCALE_SLACK = 1.2  # the networks stand this much unaided, and resampling blurs
-MOST_ENLARGEMENT = 8
 SMALLEST_SIDE = 8
 
 
@@ -42,10 +38,7 @@ class ObjectModel(Model):
         scale: float | None = None,
         cold: bool = False,
     ) -> Detections:
-        if cold:
-            raise PinprickError(
-                f"{self.card.name} finds objects whether dark or bright; cold is for infrared spots"
-            )
+        self.check_detect(bands, scale, cold)
         threshold = self.threshold(threshold)
         with naming(image), open_scene(image) as scene:
             search = SceneSearch(self, scene, threshold, bands, scale)
@@ -117,9 +110,12 @@ class SceneSearch:
         return Detections.from_boxes(np.zeros((0, 4)), np.zeros(0), np.zeros(0), self._scene.shape)
 
     def gather(self, parts: Sequence[Detections]) -> Detections:
-        found = Detections.join(parts) if parts else self._nothing()
-        found = found[np.lexsort((*found.xy.T, -found.scores))]
+        found = best_first(Detections.join(parts) if parts else self._nothing())
         return found.over(self._scene.whole.pixels) if self._scene.whole else found
+
+
+def best_first(found: Detections) -> Detections:
+    return found[np.lexsort((*found.xy.T, -found.scores))]
 
 
 def _mostly_valid(boxes: Array, valid: Mask) -> Array:
@@ -134,8 +130,6 @@ def _mostly_valid(boxes: Array, valid: Mask) -> Array:
 def scene_scale(scene: Scene, resolution: float | None, asked: float | None = None) -> tuple[float, float]:
     """The factors in x and y that bring a scene to a model's resolution."""
     if asked is not None:
-        if not 0 < asked <= MOST_ENLARGEMENT:
-            raise PinprickError(f"a scale is above 0 and at most {MOST_ENLARGEMENT}, not {asked}")
         return asked, asked
     if scene.georeference is None or resolution is None:
         return 1, 1

@@ -39,7 +39,7 @@ class ObjectTask:
     def __init__(self, request: Request) -> None:
         self.failures: list[str] = []
         self._request = request
-        sampling = Sampling.model_validate(request.recipe.sampling)
+        sampling = Sampling.checked(request.recipe.sampling)
         own, *added = (open_boxes(root) for root in request.datasets)
         root = request.datasets[0]
         train, self._validation = (self._labelled(own, images) for images in training_parts(root, own.splits))

@@ -14,6 +14,8 @@ from pinprick.io.sequences import SequenceSource
 
 T = TypeVar("T")
 
+MOST_ENLARGEMENT = 8
+
 
 class Model:
     """A job overrides the method that it supports."""
@@ -38,7 +40,22 @@ class Model:
         `bands` picks bands, counted from 1. `scale` resamples an aerial scene by that factor first.
         `cold` looks for spots darker than their surroundings.
         """
-        raise PinprickError(f"{self.card.name} follows movers in sequences; use it with track")
+        self.check_detect(bands, scale, cold)
+        raise NotImplementedError
+
+    def check_detect(self, bands: Sequence[int] | None, scale: float | None, cold: bool) -> None:
+        """Refuses what cannot suit this model, whatever the image."""
+        name, job = self.card.name, self.card.job
+        if job == "tracks":
+            raise PinprickError(f"{name} follows movers in sequences; use it with track")
+        if job == "objects" and cold:
+            raise PinprickError(f"{name} finds objects whether dark or bright; cold is for infrared spots")
+        if job == "spots" and scale not in (None, 1):
+            raise PinprickError(f"{name} works at a frame's own size, and takes no scale")
+        if job == "spots" and bands is not None and len(bands) != 1:
+            raise PinprickError(f"{name} looks at one band, not at {len(bands)}")
+        if scale is not None and not 0 < scale <= MOST_ENLARGEMENT:
+            raise PinprickError(f"a scale is above 0 and at most {MOST_ENLARGEMENT}, not {scale}")
 
     def track(self, frames: SequenceSource, threshold: float | None = None, *, cold: bool = False) -> Tracks:
         """Trajectories in a folder of frames, a video, TIFF or FITS file, an array or an iterable of frames."""

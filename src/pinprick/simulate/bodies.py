@@ -111,6 +111,29 @@ def _truck(paint: Material) -> list[Part]:
     ]
 
 
+def _bus(paint: Material) -> list[Part]:
+    return [
+        (_block((-6, 6), 1.27, (0.3, 1.5), chamfer=0.15), paint),
+        *_cabin((-5.95, 5.95), (-5.85, 5.6), 1.27, (1.5, 3), paint),
+        *(
+            (_block((x, x + length), width, (3, 3.2)), METAL)
+            for x, length, width in ((-4, 0.7, 0.35), (0, 2, 0.8), (3.6, 0.7, 0.35))
+        ),
+        *_wheels((-3, 3.4), 1.1, 0.5, 0.3),
+    ]
+
+
+def _trailer(paint: Material) -> list[Part]:
+    """A lorry with a semi-trailer."""
+    return [
+        (_block((-8.3, 5.2), 1.28, (1.2, 4)), WHITE),
+        (_block((3, 8), 0.55, (0.5, 1.1)), RUBBER),
+        (_block((5.9, 8.6), 1.15, (0.6, 1.9), chamfer=0.25), paint),
+        *_cabin((5.9, 7.8), (5.95, 7.3), 1.15, (1.9, 3.1), paint),
+        *_wheels((-6.5, -5.2, 4, 7.6), 1.05, 0.5, 0.35),
+    ]
+
+
 def _tractor(paint: Material) -> list[Part]:
     return [
         (_block((-1.5, 2.1), 0.42, (0.6, 1.6), chamfer=0.12), paint),
@@ -172,6 +195,8 @@ BUILT_IN: dict[str, Callable[[Material], list[Part]]] = {
     "truck": _truck,
     "van": _van,
     "plane": _plane,
+    "bus": _bus,
+    "trailer": _trailer,
 }
 
 

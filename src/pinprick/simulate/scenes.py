@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from pydantic import Field
 
 from pinprick.core.arrays import Array, Floats
 from pinprick.core.boxes import box_iou, enclosing_box
+from pinprick.core.card import Record
 from pinprick.simulate import sensor
 from pinprick.simulate.bodies import BUILT_IN, Body, Material, built_in_body
 from pinprick.simulate.imaging import GAMMA, RAYS, Imaging, daylight, render, through_optics, to_display
@@ -38,15 +40,50 @@ def _varied(rng: np.random.Generator, body: Body) -> Body:
     materials[:, :3] *= rng.uniform(0.75, 1.15) if rng.random() < 0.7 else log_uniform(rng, 0.1, 0.75)
     return replace(
         body,
-        triangles=body.triangles * [1, rng.uniform(0.85, 1.2), rng.uniform(0.8, 1.1)],
+        triangles=body.triangles * [rng.uniform(0.85, 1.1), rng.uniform(0.85, 1.2), rng.uniform(0.8, 1.1)],
         materials=materials,
     )
 
 
+def _row(
+    rng: np.random.Generator, ground: Array, side: int, heading: float, breadth: float, most: int
+) -> Array:
+    """The top-left corners of squares of `side` that hold objects parked abreast."""
+    room = np.array(ground.shape[1::-1]) - side
+    # Things stand on open ground more often than on roofs and trees.
+    tried = rng.integers(room + 1, size=(PLACES_TRIED, 2)).tolist()
+    first = min(tried, key=lambda at: ground[at[1] : at[1] + side, at[0] : at[0] + side].std())
+    abreast = np.array([np.cos(np.radians(heading)), np.sin(np.radians(heading))])
+    steps = np.arange(rng.integers(most) + 1)[:, None] * (breadth * rng.uniform(1.15, 1.6) + 1)
+    stagger = (
+        steps * rng.uniform(-0.7, 0.7) * (rng.random() < 0.3) + rng.normal(0, 0.15 * breadth, steps.shape)
+    ) * (steps > 0)
+    corners = (first + steps * abreast + stagger * abreast[::-1] * [1, -1]).round().astype(int)
+    return np.asarray(corners[((corners >= 0) & (corners <= room)).all(axis=1)])
+
+
+class Layout(Record):
+    """How objects are strewn over a scene."""
+
+    count: int = Field(8, ge=0)
+    """Objects, or rows of them, to try to place."""
+    row: int = Field(1, ge=1)
+    """Up to this many are parked side by side."""
+    smallest: float = Field(10, ge=2)
+    largest: float = Field(48, ge=2)
+    """Lengths in pixels, unless there is a resolution."""
+    resolution: float | None = Field(None, gt=0)
+    """Metres a pixel, at which each body then has its own size."""
+
+
 def composite(
-    rng: np.random.Generator, ground: Array, bodies: Sequence[Body], count: int, sizes: tuple[float, float]
+    rng: np.random.Generator,
+    ground: Array,
+    bodies: Sequence[Body],
+    layout: Layout,
+    taken: Array | None = None,
 ) -> tuple[Array, Array, list[str]]:
-    """8-bit RGB `ground` with up to `count` objects of `sizes` pixels under one sun; their boxes and classes."""
+    """8-bit RGB `ground` with objects under one sun, clear of the `taken` boxes; their boxes and classes."""
     imaging = Imaging(
         sun_azimuth=rng.uniform(0, 360),
         sun_elevation=rng.uniform(30, 75),
@@ -57,32 +94,44 @@ def composite(
     light = daylight(imaging)
     scene: Floats = (ground / np.float32(255)) ** np.float32(GAMMA)
     darkest = min(float(scene.min()), 0.04)  # the haze that the ground was photographed through
-    boxes, names = np.zeros((0, 4)), []
-    for _ in range(count):
-        body, length = _varied(rng, bodies[rng.integers(len(bodies))]), log_uniform(rng, *sizes)
-        side = int(1.7 * length) + 6
+    taken = np.zeros((0, 4)) if taken is None else taken
+    boxes: list[Array] = []
+    names: list[str] = []
+    for _ in range(layout.count):
+        body, heading = _varied(rng, bodies[rng.integers(len(bodies))]), rng.uniform(0, 360)
+        span, breadth = np.ptp(body.triangles, axis=(0, 1))[:2]
+        metres = layout.resolution or max(span, breadth) / log_uniform(rng, layout.smallest, layout.largest)
+        side = int(1.2 * (np.hypot(span, breadth) + 2 * body.triangles[..., 2].max()) / metres) + 6
         if side > min(scene.shape[:2]):
             continue
-        # Things stand on open ground more often than on roofs and trees.
-        corners = rng.integers(np.array(scene.shape[1::-1]) - side + 1, size=(PLACES_TRIED, 2))
-        left, top = min(
-            corners.tolist(), key=lambda at: ground[at[1] : at[1] + side, at[0] : at[0] + side].std()
-        )
-        span = float(np.ptp(body.triangles, axis=(0, 1))[:2].max())
-        rendering = render(body, imaging, side, span / length, rng.uniform(0, 360))
+        rendering = render(body, imaging, side, metres, heading)
         if not rendering.body.any():
             continue
-        box = (enclosing_box(np.argwhere(rendering.body)[:, ::-1]) + np.array([0, 0, 1, 1])) / RAYS + (
-            left,
-            top,
-        ) * 2
-        if box_iou(box[None], boxes).any():
-            continue
-        under = scene[top : top + side, left : left + side]
-        lit_ground = through_optics(rendering.ground_light * ~rendering.body[..., None], imaging)
+        box = (enclosing_box(np.argwhere(rendering.body)[:, ::-1]) + np.array([0, 0, 1, 1])) / RAYS
+        corners = _row(rng, ground, side, heading, breadth / metres, layout.row)
+        corners = corners[~box_iou(box + np.tile(corners, 2), np.vstack([taken, *boxes])).any(axis=1)]
+        shadow, cover = (
+            through_optics(values, imaging)
+            for values in (
+                np.where(rendering.body[..., None], 1, rendering.ground_light),
+                np.dstack([rendering.body] * 3).astype(np.float32),
+            )
+        )
         own = through_optics(rendering.radiance, imaging) / light.white
-        under[:] = darkest + (under - darkest) * lit_ground + own * (1 - darkest)
-        boxes, names = np.vstack([boxes, box]), [*names, body.name]
+        places = [scene[top : top + side, left : left + side] for left, top in corners]
+        for under in places:
+            under[:] = darkest + (under - darkest) * shadow
+        for index, under in enumerate(places):
+            tint = (
+                log_uniform(rng, 0.25, 1.3) * rng.uniform(0.75, 1, 3) if index and rng.random() < 0.5 else 1
+            )
+            under += cover * (darkest - under) + own * tint
+        boxes += list(box + np.tile(corners, 2))
+        names += [body.name] * len(corners)
     # The same last steps for ground and objects, so that a network cannot tell them apart by their grain.
     shown = to_display(scene) + rng.uniform(0, 2) * sensor.noise(rng, (*scene.shape[:2], 1))
-    return sensor.jpeg(shown.astype(np.float32), int(rng.integers(70, 96))).astype(np.uint8), boxes, names
+    return (
+        sensor.jpeg(shown.astype(np.float32), int(rng.integers(70, 96))).astype(np.uint8),
+        np.reshape(boxes, (-1, 4)),
+        names,
+    )

@@ -11,6 +11,7 @@ from pinprick.core.arrays import Array, Floats
 from pinprick.core.card import Record
 from pinprick.core.limits import MAX_FRAME_PIXELS
 from pinprick.core.motion import move, translation
+from pinprick.io.images import Raster
 from pinprick.simulate import sensor
 from pinprick.simulate.textures import fractal, log_uniform, sky
 
@@ -48,6 +49,19 @@ class Scenario(Record):
     seeing: float = Field(0, ge=0, le=50)
     """Each frame is blurred further by a sigma of up to this."""
     stars: int = Field(0, ge=0)
+
+
+def in_counts(
+    raster: Raster, levels: tuple[float, float] | None = None
+) -> tuple[Floats, tuple[float, float]]:
+    """Grey on the scale of 8 bits, which a scenario's noise is measured in."""
+    grey = raster.grey()
+    shown = grey if raster.valid is None else grey[raster.valid]
+    if levels is None:
+        low, high = np.percentile(shown, [0.1, 99.9]).tolist() if shown.size else (0, 0)
+        levels = (0, 1) if raster.pixels.dtype == np.uint8 or high == low else (low, 200 / (high - low))
+    filled = grey if raster.valid is None else np.where(raster.valid, grey, levels[0])
+    return ((filled - levels[0]) * levels[1]).astype(np.float32), levels
 
 
 def add_spot(

@@ -10,7 +10,7 @@ from pinprick.core.arrays import Engine, Floats, Mask
 from pinprick.core.card import Card
 from pinprick.core.contrast import local_contrast
 from pinprick.core.detections import Detections
-from pinprick.core.errors import PinprickError, naming
+from pinprick.core.errors import naming
 from pinprick.io.images import ImageSource, read_image
 from pinprick.runtime.model import Model
 from pinprick.runtime.tiles import cut_tiles, round_up
@@ -49,10 +49,7 @@ class SpotModel(Model):
         cold: bool = False,
     ) -> Detections:
         threshold = self.threshold(threshold)
-        if scale not in (None, 1):
-            raise PinprickError(f"{self.card.name} works at a frame's own size, and takes no scale")
-        if bands is not None and len(bands) != 1:
-            raise PinprickError(f"{self.card.name} looks at one band, not at {len(bands)}")
+        self.check_detect(bands, scale, cold)
         with naming(image):
             raster = read_image(image)
             frame = raster.grey(bands[0] if bands else None)

@@ -15,13 +15,13 @@ from pinprick.simulate.textures import log_uniform, sky
 
 
 class Sampling(Record):
-    warp: float = 0.4
+    warp: float = 0.2
     """The share of crops that are turned and rescaled."""
-    paste: float = 0.6
+    paste: float = 0.2
     """The share that get extra targets."""
-    sensor: float = 0.5
+    sensor: float = 0.2
     """The share that get another camera's faults."""
-    generated: float = 0.06
+    generated: float = 0.02
     """The share whose background is generated."""
     own_share: float = 0.5
     """The share of real crops that come from the first data set, when others are added."""

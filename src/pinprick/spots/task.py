@@ -38,7 +38,7 @@ class SpotTask:
         if not sizes:
             raise file_error(request.datasets[0], "no targets to learn from: it needs images/ and masks/")
         self._validation = self._validation or sets[0]
-        sampling = Sampling.model_validate(request.recipe.sampling)
+        sampling = Sampling.checked(request.recipe.sampling)
         self._sampler = SpotSampler(sets, request.recipe.crop, sampling)
         self.card = request.card("spots", NORMALISATION, sizes)
 

@@ -1,7 +1,6 @@
 """The still scene behind a stretch of frames, and what each frame holds beyond it."""
 
 from collections.abc import Sequence
-from functools import cache
 from typing import NamedTuple
 
 import cv2
@@ -10,9 +9,12 @@ import numpy as np
 from pinprick.core.arrays import Array, Floats
 from pinprick.core.contrast import CELL, local_mean, refine
 from pinprick.core.motion import move, translation, warp
+from pinprick.core.sorting import sort_planes
+from pinprick.runtime.tiles import round_up
 from pinprick.tracks.views import View
 
 MOST_MARGIN = 64
+LEVEL_REACH = 8
 FIT_REACH = 14
 SPREAD_REACH = 12
 
@@ -22,29 +24,6 @@ class Background(NamedTuple):
     unrest: Floats
     """How much each pixel varies among the frames, as a deviation."""
     pose: Array
-
-
-@cache
-def _sorting_network(count: int) -> list[tuple[int, int]]:
-    """Batcher's merge exchange (Knuth's algorithm 5.2.2M)."""
-    pairs, top = [], 1 << max(count - 1, 1).bit_length() - 1
-    p = top
-    while p:
-        q, r, d = top, 0, p
-        while d:
-            pairs += [(i, i + d) for i in range(count - d) if i & p == r]
-            d, q, r = q - p, q // 2, p
-        p //= 2
-    return pairs
-
-
-def sort_planes(planes: list[Array]) -> None:
-    """Sorts each pixel's values, in place: several times faster than np.sort along a short axis."""
-    spare = np.empty_like(planes[0])
-    for low, high in _sorting_network(len(planes)):
-        np.minimum(planes[low], planes[high], out=spare)
-        np.maximum(planes[low], planes[high], out=planes[high])
-        planes[low], spare = spare, planes[low]
 
 
 def common_canvas(views: Sequence[Array], shape: Sequence[int]) -> tuple[Array, tuple[int, int]]:
@@ -60,42 +39,69 @@ def common_canvas(views: Sequence[Array], shape: Sequence[int]) -> tuple[Array, 
     width, height = (
         (np.minimum(corners.max(axis=0), last + MOST_MARGIN).round() - start + 1).astype(int).tolist()
     )
-    return translation(-start) @ middle, (height, width)
+    return translation(-start) @ middle, (round_up(height, CELL), round_up(width, CELL))
+
+
+def aligned(pixels: Floats, to_source: Array, shape: Sequence[int]) -> Floats:
+    """NaN where `pixels` do not reach."""
+    return np.asarray(
+        cv2.warpAffine(
+            pixels,
+            to_source[:2],
+            (shape[1], shape[0]),
+            flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+            borderValue=(np.nan,),
+        )
+    )
+
+
+def levelled_difference(first: Floats, second: Floats) -> tuple[Floats, Floats]:
+    """The difference less its local mean, 0 where either is NaN; and 1 where neither is.
+
+    Levelling differences and not frames is what keeps it exact: a frame's own local mean shifts with its edges.
+    """
+    difference = first - second
+    known = np.isfinite(difference).astype(np.float32)
+    cv2.patchNaNs(difference, 0)
+    difference -= refine(local_mean(difference, LEVEL_REACH, known))
+    difference *= known
+    return difference, known
 
 
 def estimate_background(stretch: Sequence[View], samples: Sequence[View]) -> Background:
     """The mean of the middle half of `samples`, aligned. A mover must not cover a pixel in a quarter of them."""
-    shape = stretch[0].shape
-    pose, size = common_canvas([view.pose for view in stretch], shape)
-    inverse = np.linalg.inv(pose)
-
-    def paint(view: View, canvas: Array) -> Array:
-        return warp(view.smooth[: shape[0], : shape[1]], view.pose @ inverse, size, cv2.INTER_CUBIC, canvas)
-
-    # Where a sample does not reach, the one nearer in time stands in for it.
-    base = np.zeros(size, np.float32)
-    for view in (stretch[0], stretch[-1], stretch[len(stretch) // 2]):
-        base = paint(view, base)
-    planes, middle = [], stretch[len(stretch) // 2].time
+    pose, size = common_canvas([view.pose for view in stretch], stretch[0].shape)
+    inverse, middle = np.linalg.inv(pose), stretch[len(stretch) // 2]
+    base = aligned(middle.smooth, middle.pose @ inverse, size)
+    for view in (stretch[0], stretch[-1]):
+        other = aligned(view.smooth, view.pose @ inverse, size)
+        offsets = (base - other)[::4, ::4]
+        offsets = offsets[np.isfinite(offsets)]
+        base = np.where(np.isnan(base), other + (offsets.mean() if offsets.size else 0), base)
+    planes = []
     for side in (
-        [view for view in samples if view.time < middle][::-1],
-        [view for view in samples if view.time >= middle],
+        [view for view in samples if view.time < middle.time][::-1],
+        [view for view in samples if view.time >= middle.time],
     ):
-        plane = base
+        nearer = np.zeros(size, np.float32)
         for view in side:
-            planes.append(plane := paint(view, plane.copy()))
+            difference, known = levelled_difference(aligned(view.smooth, view.pose @ inverse, size), base)
+            # Where a sample does not reach, the one nearer in time stands in for it.
+            cv2.accumulateProduct(nearer, 1 - known, difference)
+            planes.append(nearer := difference)
     sort_planes(planes)
     quarter = (len(planes) + 1) // 4
     kept = planes[quarter : len(planes) - quarter]
     # From the lower half alone, which bright movers leave be.
     unrest = (planes[len(planes) // 2] - planes[len(planes) // 8]) / np.float32(1.1)
-    return Background(sum(kept[1:], kept[0]) / np.float32(len(kept)), cv2.blur(unrest, (3, 3)), pose)
+    return Background(base + sum(kept[1:], kept[0]) / np.float32(len(kept)), cv2.blur(unrest, (3, 3)), pose)
 
 
 class Excess(NamedTuple):
     """A frame against its background, in the frame's own pixels."""
 
-    level: Floats
+    shown: Floats
+    """1 where there is something to compare."""
     residual: Floats
     noise: Floats
     """The deviation to expect of the residual."""
@@ -104,23 +110,21 @@ class Excess(NamedTuple):
 
 def subtract_background(view: View, background: Background) -> Excess:
     to_canvas, shape = background.pose @ np.linalg.inv(view.pose), view.smooth.shape
-    level = warp(background.level, to_canvas, shape, cv2.INTER_CUBIC, view.smooth.copy())
-    residual = view.smooth - level
-    if view.shown is not None:
-        residual *= view.shown
-    residual -= _explained(residual, level)
+    level = aligned(background.level, to_canvas, shape)
+    residual, shown = levelled_difference(view.smooth, level)
+    residual = (residual - _explained(residual, level)) * shown
     floor = np.float32(
-        0.2 * min(view.quantum, float(view.smooth.max()) / 10) + 1e-30
+        0.2 * min(view.quantum, float(view.detail.max()) / 10) + 1e-30
     )  # compressed video can be dead still
     sizes = np.abs(residual)
     sizes = np.minimum(
-        sizes, refine(3 * local_mean(sizes, SPREAD_REACH, view.shown))
+        sizes, refine(3 * local_mean(sizes, SPREAD_REACH, shown))
     )  # or a target would dim itself
-    spread = refine(np.maximum(1.28 * local_mean(sizes, SPREAD_REACH, view.shown), abs(floor)))
+    spread = refine(np.maximum(1.28 * local_mean(sizes, SPREAD_REACH, shown), abs(floor)))
     unrest = warp(background.unrest, to_canvas, shape)
     # A few samples' unrest scatters about the true noise, so only what is clearly above it counts.
     noise = np.maximum(spread, 1.5 * unrest - spread)
-    return Excess(level, residual, noise, residual / noise)
+    return Excess(shown, residual, noise, residual / noise)
 
 
 def _explained(residual: Floats, level: Floats) -> Floats:
@@ -128,12 +132,9 @@ def _explained(residual: Floats, level: Floats) -> Floats:
 
     That covers parallax, what registration missed, gain control and changing seeing, in one regression.
     """
-    terms = [
-        level,
-        cv2.Sobel(level, -1, 1, 0, ksize=1),
-        cv2.Sobel(level, -1, 0, 1, ksize=1),
-        cv2.Laplacian(level, -1),
-    ]
+    orders = ((1, 0), (0, 1), (2, 0), (0, 2))
+    slopes = [cv2.patchNaNs(cv2.Sobel(level, -1, across, down, ksize=1), 0) for across, down in orders]
+    terms = [levelled_difference(level, np.zeros_like(level))[0], *slopes]
     coarse = [np.ascontiguousarray(term[::2, ::2]) for term in (*terms, residual)]
     cells = (level.shape[1] // CELL // 2 or 1, level.shape[0] // CELL // 2 or 1)
     rows, columns = np.triu_indices(len(coarse))

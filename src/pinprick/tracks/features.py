@@ -7,8 +7,13 @@ import numpy as np
 
 from pinprick.core.arrays import Floats
 from pinprick.core.contrast import refine
-from pinprick.core.motion import warp
-from pinprick.tracks.background import Excess, estimate_background, subtract_background
+from pinprick.tracks.background import (
+    Excess,
+    aligned,
+    estimate_background,
+    levelled_difference,
+    subtract_background,
+)
 from pinprick.tracks.views import Stretch, View
 
 NORMALISATION = "registered-contrast"
@@ -35,10 +40,9 @@ def features(view: View, excess: Excess, far: list[View]) -> Floats:
         np.multiply(values, gain, out=planes[plane])
     inverse = np.linalg.inv(view.pose)
     for plane, other in zip(planes[4:], far, strict=True):
-        plane[:] = excess.level
-        warp(other.smooth, other.pose @ inverse, plane.shape, cv2.INTER_LINEAR, plane)
-        np.subtract(view.smooth, plane, out=plane)
-        plane *= gain
-    if view.shown is not None:
-        planes *= view.shown
+        difference, known = levelled_difference(
+            view.smooth, aligned(other.smooth, other.pose @ inverse, plane.shape)
+        )
+        cv2.accumulateProduct(excess.residual, 1 - known, difference)
+        np.multiply(difference, gain, out=plane)
     return planes

@@ -32,7 +32,7 @@ class RegisteredFinder:
     def push(self, frame: Floats, valid: Mask | None) -> Iterator[Sightings]:
         view = View.of(self._count, frame, valid, np.eye(3))
         self._count += 1
-        return self._advance(view._replace(pose=self._registrar.pose(view.smooth)))
+        return self._advance(view._replace(pose=self._registrar.pose(view.detail)))
 
     def finish(self) -> Iterator[Sightings]:
         yield from self._advance(None)
@@ -84,8 +84,7 @@ def _decode(output: Floats, view: View, excess: Excess) -> Sightings:
     # A large target can peak twice.
     covered = np.tril(np.linalg.norm(xy[:, None] - xy, axis=2) < np.maximum(0.7 * sizes, 1.5), -1).any(axis=1)
     kept = ~covered & ((xy > -0.5) & (xy < np.array(view.shape[::-1]) - 0.5)).all(axis=1)
-    if view.shown is not None:
-        kept &= view.shown[rows * STRIDE, columns * STRIDE] > 0
+    kept &= excess.shown[rows * STRIDE, columns * STRIDE] > 0
     xy = xy[kept]
     if not len(xy):
         return Sightings.of(view.time, view.pose, xy, np.zeros(0))

@@ -1,6 +1,5 @@
 """Scores of tracks against their truth: by points, and as the paper's trajectory pictures."""
 
-from collections import defaultdict
 from typing import NamedTuple
 
 import cv2
@@ -9,7 +8,7 @@ import numpy as np
 from pinprick.core.arrays import Array
 from pinprick.core.evaluation import ratio
 from pinprick.core.matching import match_points
-from pinprick.core.tracks import Tracks
+from pinprick.core.tracks import Tracks, rows_by_frame
 from pinprick.datasets.sequences import Paths
 from pinprick.tracks.clips import FRAMES
 
@@ -28,13 +27,6 @@ class Tally(NamedTuple):
 
 def paths_of(tracks: Tracks) -> Paths:
     return Paths(tracks.track, tracks.frame, tracks.xy, tracks.scores)
-
-
-def rows_by_frame(frames: Array) -> defaultdict[int, list[int]]:
-    rows = defaultdict(list)
-    for row, frame in enumerate(frames.tolist()):
-        rows[frame].append(row)
-    return rows
 
 
 def pair_points(found: Paths, truth: Paths) -> Array:

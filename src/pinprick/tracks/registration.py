@@ -8,12 +8,14 @@ import numpy as np
 
 from pinprick.core.arrays import Array, Floats
 from pinprick.core.motion import move, sample_at, translation
+from pinprick.tracks.views import spot_filter
 
 PATCH = 21
 MOST_PATCHES = 160
 LEAST_AGREEING = 5
 """Fewer patches than this may all be targets, which must not be registered away."""
 KEY_AGE = 12
+SEARCH = 8
 _FLOW_STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 0.01)
 
 
@@ -57,35 +59,66 @@ def _fit(points: Array, seen: Array, weights: Array, side: float) -> tuple[Array
     return matrix, int((errors < 1).sum())
 
 
+def _faint_shift(key: Array, texture: Array, least: float) -> Array | None:
+    """For texture too faint for any patch: the peak of nine blocks' median correlation, if it is beyond chance."""
+    height, width = (min((side - 2 * SEARCH) // 3, 96) for side in key.shape)
+    if min(height, width) < 8:
+        return None
+    surfaces = [
+        cv2.matchTemplate(
+            texture[top - SEARCH : top + height + SEARCH, left - SEARCH : left + width + SEARCH],
+            key[top : top + height, left : left + width],
+            cv2.TM_CCOEFF_NORMED,
+        )
+        for top in np.linspace(SEARCH, key.shape[0] - SEARCH - height, 3).astype(int)
+        for left in np.linspace(SEARCH, key.shape[1] - SEARCH - width, 3).astype(int)
+    ]
+    surface = np.sort(surfaces, axis=0)[:6].mean(axis=0)  # the best three blocks may hold targets
+    row, column = np.add(np.unravel_index(surface[1:-1, 1:-1].argmax(), (2 * SEARCH - 1,) * 2), 1)
+    if surface[row, column] - np.median(surface) < least / math.sqrt(height * width):
+        return None
+    lines = (surface[row, column - 1 : column + 2], surface[row - 1 : row + 2, column])
+    vertices = [
+        (after - before) / max(4 * peak - 2 * before - 2 * after, 1e-9) for before, peak, after in lines
+    ]
+    return np.asarray(np.array([column, row]) - SEARCH + np.clip(vertices, -0.5, 0.5))
+
+
 class Registrar:
     def __init__(self) -> None:
         self._key: Key | None = None
         self._from_key = np.eye(3)
         self._age = self._usual = 0
         self._scale = 0.0
+        self._faint = False
 
-    def pose(self, smooth: Floats) -> Array:
-        """The matrix from scene to frame coordinates, for the next band-passed frame."""
+    def pose(self, detail: Floats) -> Array:
+        """The matrix from scene to frame coordinates, for the next frame less its local mean."""
+        smooth = spot_filter(detail)
         self._scale = self._scale or float(np.abs(smooth[::4, ::4]).mean())
         texture = _texture(smooth, self._scale + 1e-30)
-        pose, agreeing = np.eye(3), 0
+        pose, agreeing, located = np.eye(3), 0, True
         if key := self._key:
             matrix, agreeing = self._match(key, texture, self._from_key)
             if agreeing < max(0.6 * self._usual, 0.3 * len(key.points)):  # a jolt, perhaps
-                shift = cv2.phaseCorrelate(
+                jolt = cv2.phaseCorrelate(
                     *(np.float32(part[::2, ::2]) - 128 for part in (key.texture, texture))
                 )[0]  # type: ignore[call-overload]
                 matrix, agreeing = max(
                     (matrix, agreeing),
-                    self._match(key, texture, translation(2 * np.array(shift))),
+                    self._match(key, texture, translation(2 * np.array(jolt))),
                     key=lambda fit: fit[1],
                 )
-            if agreeing >= LEAST_AGREEING:
-                self._from_key = matrix
-            pose = self._from_key @ key.pose
-            self._usual = max(self._usual, agreeing)
+            if agreeing < LEAST_AGREEING:
+                # Once faint texture has shown itself, its best match beats assuming that the camera stood still.
+                shift = _faint_shift(key.texture, texture, 3 if self._faint else 4.5)
+                self._faint |= shift is not None
+                matrix, located = (self._from_key, False) if shift is None else (translation(shift), True)
+            self._from_key, self._usual = matrix, max(self._usual, agreeing)
+            pose = matrix @ key.pose
         self._age += 1
-        if not key or self._age >= KEY_AGE or agreeing < 0.7 * self._usual:
+        stale = self._age >= KEY_AGE * (1 if agreeing >= LEAST_AGREEING else 2 if located else 3)
+        if not key or stale or (self._usual > 4 * LEAST_AGREEING and agreeing < 0.7 * self._usual):
             points = self._points(texture)
             self._key = Key(texture, points, _patches(texture, points), pose)
             self._from_key, self._age, self._usual = np.eye(3), 0, 0

@@ -11,13 +11,13 @@ from pinprick.core.card import Card
 from pinprick.core.errors import file_error, naming, noting
 from pinprick.core.evaluation import middle_of_top
 from pinprick.core.tracks import Tracks
-from pinprick.datasets.sequences import Paths, find_sequences, read_truth
+from pinprick.datasets.sequences import Paths, find_sequences, read_truth, simulated_truth
 from pinprick.datasets.splits import find_splits, training_parts
-from pinprick.io.images import Raster, read_image
+from pinprick.io.images import read_image
 from pinprick.io.sequences import read_frames, sequence_files
 from pinprick.nn.network import find_architecture
 from pinprick.nn.task import Request
-from pinprick.simulate.sequence import Scenario, Simulation
+from pinprick.simulate.sequence import Scenario, Simulation, in_counts
 from pinprick.tracks import clips
 from pinprick.tracks.linking import LEAST_HITS, Linker
 from pinprick.tracks.metrics import Tally, paths_of, summarise, tally
@@ -34,26 +34,13 @@ SIMULATED_SNRS = (2, 3, 5, 10)
 TARGET_SIZES = (1, 15)
 
 
-def _in_counts(
-    raster: Raster, levels: tuple[float, float] | None = None
-) -> tuple[Floats, tuple[float, float]]:
-    """Grey on the scale of 8 bits, which the sampler's noise and targets are measured in."""
-    grey = raster.grey()
-    shown = grey if raster.valid is None else grey[raster.valid]
-    if levels is None:
-        low, high = np.percentile(shown, [0.1, 99.9]).tolist() if shown.size else (0, 0)
-        levels = (0, 1) if raster.pixels.dtype == np.uint8 or high == low else (low, 200 / (high - low))
-    filled = grey if raster.valid is None else np.where(raster.valid, grey, levels[0])
-    return ((filled - levels[0]) * levels[1]).astype(np.float32), levels
-
-
 def read_recording(sequence: Path) -> Recording:
     recording, registrar, levels = Recording([], [], read_truth(sequence)), Registrar(), None
     for time, frame in enumerate(read_frames(sequence)):
         with naming(frame.source):
-            pixels, levels = _in_counts(frame.raster, levels)
+            pixels, levels = in_counts(frame.raster, levels)
         recording.frames.append(pixels)
-        recording.poses.append(registrar.pose(View.of(time, pixels, None, np.eye(3)).smooth))
+        recording.poses.append(registrar.pose(View.of(time, pixels, None, np.eye(3)).detail))
         if pixels.size * time > MOST_PIXELS:
             break
     if len(recording.frames) < LEAST_HITS:
@@ -79,7 +66,7 @@ class TrackTask:
                     if sequences:
                         recordings[index].append(read_recording(path))
                     else:
-                        backgrounds[index].append(_in_counts(read_image(path))[0])
+                        backgrounds[index].append(in_counts(read_image(path))[0])
                     self.files += sequence_files(path) if index == 0 else []
         if not self.files:
             raise file_error(request.datasets[0], "nothing in it could be read")
@@ -102,11 +89,7 @@ class TrackTask:
             simulation = Simulation(
                 Scenario(width=90, height=90, snr=snr), np.random.default_rng(index), background
             )
-            truth = simulation.truth()
-            yield (
-                list(simulation),
-                Paths(truth[:, 0], truth[:, 1].astype(int), truth[:, 2:], np.ones(len(truth))),
-            )
+            yield list(simulation), simulated_truth(simulation)
 
     def calibrate(self, card: Card, engine: Engine) -> Card:
         model = build(card, engine)

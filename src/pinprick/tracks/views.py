@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 
 from pinprick.core.arrays import Array, Floats, Mask
-from pinprick.core.contrast import CELL, contrast_floor, detail_and_spread, neighbour_step, pad_to
+from pinprick.core.contrast import contrast_floor, detail_and_spread, neighbour_step
 
 SPOT_SIGMA = 0.9
-"""Frames are smoothed by this: the matched filter of the smallest targets."""
+RIM = 2
 STRETCH = 8
 AHEAD = 32
 NEAR_SAMPLES, NEAR_SPAN = 20, 40
@@ -19,36 +19,36 @@ HISTORY = 128
 
 
 class View(NamedTuple):
-    """A frame less its local mean. The pictures are padded to multiples of CELL."""
+    """The pictures are padded to multiples of CELL."""
 
     time: int
     shape: tuple[int, int]
     detail: Floats
+    """The frame less its local mean."""
     smooth: Floats
+    """The frame smoothed; NaN where it is invalid, and at its edges, where smoothing cannot be right."""
     texture: Floats
     """On cells: how rough the frame is there."""
     quantum: float
     """The smallest usual difference between pixels: one count, in most files."""
-    shown: Floats | None
-    """1 where pixels are valid, if any are not."""
     pose: Array
 
     @classmethod
     def of(cls, time: int, frame: Floats, valid: Mask | None, pose: Array) -> "View":
+        height, width = frame.shape
         detail, spread = detail_and_spread(frame, valid)
-        shown = None if valid is None else pad_to(cv2.erode(valid.astype(np.float32), np.ones((5, 5))), CELL)  # type: ignore[arg-type]
-        smooth = np.asarray(cv2.GaussianBlur(detail, (7, 7), SPOT_SIGMA, borderType=cv2.BORDER_CONSTANT))
+        known = frame if valid is None else np.where(valid, frame, np.float32("nan"))
+        level = frame[0, 0] if valid is None else frame.flat[valid.argmax()]
+        smooth = np.full_like(detail, np.nan)
+        inner = np.s_[RIM : height - RIM, RIM : width - RIM]
+        smooth[inner] = spot_filter(known - level)[inner]
         texture = spread + np.float32(contrast_floor(frame, detail, valid))
-        return cls(
-            time,
-            (frame.shape[0], frame.shape[1]),
-            detail,
-            smooth,
-            texture,
-            neighbour_step(frame, valid, 0.1),
-            shown,
-            pose,
-        )
+        return cls(time, (height, width), detail, smooth, texture, neighbour_step(frame, valid, 0.1), pose)
+
+
+def spot_filter(pixels: Floats) -> Floats:
+    """The matched filter of the smallest targets."""
+    return np.asarray(cv2.GaussianBlur(pixels, (2 * RIM + 1,) * 2, SPOT_SIGMA))
 
 
 class Times(NamedTuple):

@@ -6,22 +6,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from pinprick.cli.app import ModelName, Out, Overwrite, Seed, app
+from pinprick.cli.app import Changes, ModelName, Out, Overwrite, Seed, app, parse_changes
 from pinprick.cli.display import exit_if_failed, print_metrics
-from pinprick.core.errors import PinprickError
-
-
-def parse_changes(pairs: list[str]) -> dict[str, object]:
-    import yaml
-
-    changes = {}
-    for pair in pairs:
-        key, equals, text = pair.partition("=")
-        try:
-            changes[key] = yaml.safe_load(text if equals else "[")
-        except yaml.YAMLError:
-            raise PinprickError(f"--set takes NAME=VALUE, not {pair!r}") from None
-    return changes
 
 
 @app.command()
@@ -36,9 +22,7 @@ def train(
         list[Path] | None, Option(help="Another data set to mix in, such as empty frames.")
     ] = None,
     recipe: Annotated[str, Option(help="default, or paper for the published one.")] = "default",
-    changes: Annotated[
-        list[str] | None, Option("--set", help="NAME=VALUE, of the recipe or the network.")
-    ] = None,
+    changes: Changes = None,
     seed: Seed = 0,
     device: Annotated[str, Option(help="auto, cpu or cuda.")] = "auto",
     processes: Annotated[int, Option(min=1, help="Train in this many processes, one a GPU.")] = 1,
@@ -56,7 +40,7 @@ def train(
         scratch=scratch,
         also=also or (),
         recipe=recipe,
-        changes=parse_changes(changes or []),  # type: ignore[arg-type]
+        changes=parse_changes(changes),
         seed=seed,
         device=device,
         processes=processes,

@@ -1,41 +1,81 @@
-"""Writing boxes as YOLO."""
+"""Making a data set of boxes, an image at a time."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import yaml
 
 from pinprick.core.arrays import Array
+from pinprick.core.detections import Detections
 from pinprick.datasets.splits import UNSPLIT
-from pinprick.io.exports import yolo_lines
-from pinprick.io.files import refuse_existing, write_text
-from pinprick.io.images import write_image
-
-DESCRIPTION_FILE = "data.yaml"
+from pinprick.io.exports import write_coco, yolo_lines
+from pinprick.io.files import write_text
+from pinprick.io.images import lossless_suffix, write_image
 
 
-class YoloWriter:
-    """Makes a data set an image at a time. Its data.yaml comes last, and marks it as whole."""
-
-    def __init__(self, root: Path, classes: Sequence[str] = (), overwrite: bool = False) -> None:
-        refuse_existing([root / DESCRIPTION_FILE, root / "images"], overwrite)
+class Writer:
+    def __init__(self, root: Path, classes: Sequence[str] = ()) -> None:
         self._root = root
         self._classes = list(classes)
-        self._splits: set[str] = set()
+        self._splits: dict[str, list[tuple[Path, Detections]]] = defaultdict(list)
 
-    def add(self, split: str, stem: str, pixels: Array, boxes: Array, names: Sequence[str]) -> None:
+    def add(
+        self,
+        split: str,
+        stem: str,
+        pixels: Array,
+        boxes: Array,
+        names: Sequence[str],
+        difficult: Sequence[bool] = (),
+    ) -> None:
+        image = (
+            self._root / "images" / ("" if split == UNSPLIT else split) / f"{stem}{lossless_suffix(pixels)}"
+        )
+        write_image(image, pixels)
+        self.label(split, image, (pixels.shape[0], pixels.shape[1]), boxes, names, difficult)
+
+    def label(
+        self,
+        split: str,
+        image: Path,
+        shape: tuple[int, int],
+        boxes: Array,
+        names: Sequence[str],
+        difficult: Sequence[bool] = (),
+    ) -> None:
+        """For an image that is in its place already."""
         self._classes += [name for name in dict.fromkeys(names) if name not in self._classes]
-        self._splits.add(split)
-        folder = "" if split == UNSPLIT else split
-        suffix = "png" if pixels.dtype == np.uint8 and np.atleast_3d(pixels).shape[2] in (1, 3) else "tif"
-        write_image(self._root / "images" / folder / f"{stem}.{suffix}", pixels)
-        indices = [self._classes.index(name) for name in names]
-        write_text(self._root / "labels" / folder / f"{stem}.txt", yolo_lines(boxes, indices, pixels.shape))
+        objects = Detections.from_boxes(boxes, np.ones(len(names)), np.array(names), shape)
+        self._splits[split].append(
+            (image, replace(objects, columns={"iscrowd": np.array(difficult or [0] * len(names), int)}))
+        )
+
+
+class YoloWriter(Writer):
+    def finish(self) -> None:
+        for image, objects in (entry for entries in self._splits.values() for entry in entries):
+            path = self._root / "labels" / image.relative_to(self._root / "images").with_suffix(".txt")
+            write_text(
+                path,
+                yolo_lines(
+                    objects.boxes, [self._classes.index(name) for name in objects.labels], objects.shape
+                ),
+            )
+        splits = {split: f"images/{split}" for split in self._splits if split != UNSPLIT}
+        content = {**splits, "names": dict(enumerate(self._classes))}
+        write_text(self._root / "data.yaml", yaml.safe_dump(content, allow_unicode=True, sort_keys=False))
+
+
+class CocoWriter(Writer):
+    """Unlike YOLO, it can mark an object as one that does not count."""
 
     def finish(self) -> None:
-        splits = {split: f"images/{split}" for split in sorted(self._splits - {UNSPLIT})}
-        content = {**splits, "names": dict(enumerate(self._classes))}
-        write_text(
-            self._root / DESCRIPTION_FILE, yaml.safe_dump(content, allow_unicode=True, sort_keys=False)
-        )
+        for split, entries in self._splits.items():
+            write_coco(
+                self._root / "annotations" / f"{split}.json",
+                ((image.name, objects) for image, objects in entries),
+                self._classes,
+            )

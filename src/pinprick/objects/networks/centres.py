@@ -29,7 +29,7 @@ class CentreNet(ObjectNetwork):
     multiple = 16
     context = 96
     strides = (STRIDE,)
-    overlap = 0.65
+    overlap = 0.8
     recipes = {"default": Recipe(learning_rate=5e-3, weight_decay=0.05, batch=16, crop=96)}
 
     def __init__(self, bands: int, classes: int, width: int = 32) -> None:
@@ -73,7 +73,7 @@ class CentreNet(ObjectNetwork):
 
         # A Gaussian about the true centre, scaled to 1 at the nearest cell: a centre on the line between
         # two cells then leaves the network in no doubt.
-        spreads = ((objects.ends - objects.starts) / 7).clamp(min=1.8)[..., None]
+        spreads = ((objects.ends - objects.starts) / 7).clamp(1.8, 3.2)[..., None]
         distances = (((centres - (objects.starts + objects.ends)[..., None] / 2) / spreads) ** 2).sum(
             dim=2
         ) / 2

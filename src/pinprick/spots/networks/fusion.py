@@ -85,8 +85,11 @@ class LocalContrast(nn.Module):
         self.distances = distances
 
     def forward(self, features: Tensor) -> Tensor:
+        margin = max(self.distances) + 1
+        padded = F.pad(features, (margin,) * 4)
+
         def difference(down: int, right: int) -> Tensor:
-            return features - F.pad(features, (right, -right, down, -down))
+            return features - padded[..., margin + down : down - margin, margin + right : right - margin]
 
         directions = ((0, 1), (1, 0), (1, 1), (1, -1))
         contrasts = [

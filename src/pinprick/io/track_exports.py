@@ -1,0 +1,58 @@
+"""Tracks in other tools' formats, and as a video."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from pinprick.core.arrays import Array
+from pinprick.core.drawing import display_range, draw_trail, enlarged
+from pinprick.core.errors import PinprickError
+from pinprick.core.tracks import Tracks, rows_by_frame
+from pinprick.io.files import atomic_path, write_text
+from pinprick.io.sequences import SequenceSource, read_frames
+
+TRAIL = 30
+FRAME_RATE = 25
+
+
+def write_mot(path: Path, tracks: Tracks) -> None:
+    """MOTChallenge's text, which counts frames and pixels from 1."""
+    sizes = tracks.columns["size"]
+    lefts, tops = (tracks.xy - sizes[:, None] / 2 + 1).T
+    lines = (
+        f"{tracks.frame[row] + 1},{tracks.track[row]},{lefts[row]:.2f},{tops[row]:.2f},{sizes[row]:.2f},{sizes[row]:.2f},{tracks.scores[row]:.4f},-1,-1,-1\n"
+        for row in np.lexsort((tracks.track, tracks.frame))
+    )
+    write_text(path, "".join(lines))
+
+
+def _annotated(source: SequenceSource, tracks: Tracks) -> Iterator[Array]:
+    rows = rows_by_frame(tracks.frame)
+    trails: dict[int, deque[Array]] = defaultdict(lambda: deque(maxlen=TRAIL))
+    with suppress(PinprickError):  # where the sequence breaks off, tracking has said so already
+        for number, frame in enumerate(read_frames(source)):
+            picture, zoom = enlarged(frame.raster.pixels, display_range(frame.raster.pixels))
+            for row in rows[number]:
+                trail = trails[int(tracks.track[row])]
+                trail.append(tracks.scene_xy[row])
+                draw_trail(
+                    picture, np.array(trail) + tracks.xy[row] - trail[-1], int(tracks.track[row]), zoom
+                )
+            yield np.pad(
+                picture, ((0, picture.shape[0] % 2), (0, picture.shape[1] % 2), (0, 0))
+            )  # H.264 needs even sides
+
+
+def write_video(path: Path, source: SequenceSource, tracks: Tracks) -> None:
+    import av
+
+    with atomic_path(path) as partial, av.open(partial.absolute(), "w") as container:
+        stream = container.add_stream("h264", FRAME_RATE, {"crf": "18", "preset": "veryfast"})
+        for number, picture in enumerate(_annotated(source, tracks)):
+            if not number:
+                stream.height, stream.width = picture.shape[:2]
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))
+        container.mux(stream.encode())

@@ -144,7 +144,9 @@ class Simulation:
                 * 0.7
                 * (sensor.noise(rng, shape) + sensor.stripes(rng, shape))
             )
-        self._pattern += 40 * scenario.noise * sensor.defects(rng, shape, scenario.hot_pixels, hot_share=1)
+        defects = sensor.defects(rng, shape, scenario.hot_pixels, hot_share=1)
+        self._pattern += 40 * scenario.noise * defects
+        self.hot_pixels = np.argwhere(defects)[:, ::-1]
         self.movers = [self._mover(rng, sides) for _ in range(scenario.targets)]
 
     def _mover(self, rng: np.random.Generator, sides: Array) -> Mover:

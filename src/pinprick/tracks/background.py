@@ -135,25 +135,22 @@ def _explained(residual: Floats, level: Floats) -> Floats:
     orders = ((1, 0), (0, 1), (2, 0), (0, 2))
     slopes = [cv2.patchNaNs(cv2.Sobel(level, -1, across, down, ksize=1), 0) for across, down in orders]
     terms = [levelled_difference(level, np.zeros_like(level))[0], *slopes]
-    coarse = [np.ascontiguousarray(term[::2, ::2]) for term in (*terms, residual)]
-    cells = (level.shape[1] // CELL // 2 or 1, level.shape[0] // CELL // 2 or 1)
-    rows, columns = np.triu_indices(len(coarse))
-    sums = np.dstack(
-        [
-            cv2.resize(coarse[i] * coarse[j], cells, interpolation=cv2.INTER_AREA)
-            for i, j in zip(rows, columns, strict=True)
-        ]
-    )
-    moments = np.empty((*cells[::-1], len(coarse), len(coarse)))
-    moments[..., rows, columns] = moments[..., columns, rows] = cv2.GaussianBlur(
-        sums, (0, 0), FIT_REACH / CELL / 2
-    )
     # Where the background is no stronger than the residual, it explains nothing.
-    ridge = 0.5 * moments[..., -1:, -1:] + 1e-6 * moments[..., :1, :1] + 1e-60
-    factors = np.linalg.solve(moments[..., :-1, :-1] + ridge * np.eye(len(terms)), moments[..., :-1, -1:])[
-        ..., 0
-    ]
-    explained = np.zeros_like(level)
-    for term, factor in zip(terms, np.moveaxis(factors.astype(np.float32), 2, 0), strict=True):
-        cv2.accumulateProduct(term, cv2.resize(factor, level.shape[::-1]), explained)
-    return explained
+    return local_fit(residual, terms, FIT_REACH, 0.5)
+
+
+def local_fit(values: Floats, terms: Sequence[Floats], reach: float, ridge: float) -> Floats:
+    """The least-squares mix of `terms` for `values`, with factors that change over `reach` pixels."""
+    coarse = [np.ascontiguousarray(term[::2, ::2]) for term in (*terms, values)]
+    cells = (values.shape[1] // CELL // 2 or 1, values.shape[0] // CELL // 2 or 1)
+    rows, columns = np.triu_indices(len(coarse))
+    products = (coarse[row] * coarse[column] for row, column in zip(rows, columns, strict=True))
+    sums = np.dstack([cv2.resize(product, cells, interpolation=cv2.INTER_AREA) for product in products])
+    moments = np.empty((*cells[::-1], len(coarse), len(coarse)))
+    moments[..., rows, columns] = moments[..., columns, rows] = cv2.GaussianBlur(sums, (0, 0), reach / CELL / 2)
+    diagonal = ridge * moments[..., -1:, -1:] + 1e-6 * moments[..., :1, :1] + 1e-60
+    factors = np.linalg.solve(moments[..., :-1, :-1] + diagonal * np.eye(len(terms)), moments[..., :-1, -1:])
+    fit = np.zeros_like(values)
+    for term, factor in zip(terms, np.moveaxis(factors[..., 0].astype(np.float32), 2, 0), strict=True):
+        cv2.accumulateProduct(term, cv2.resize(factor, values.shape[::-1]), fit)
+    return fit

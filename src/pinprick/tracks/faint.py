@@ -8,6 +8,7 @@ import numpy as np
 
 from pinprick.core.arrays import Array, Floats
 from pinprick.core.motion import move, sample_at
+from pinprick.tracks.background import Excess, local_fit
 from pinprick.tracks.sightings import Sightings
 from pinprick.tracks.stacking import CLIP, Seeds, Sheet, stack
 from pinprick.tracks.views import STRETCH
@@ -25,14 +26,31 @@ SURPLUS = 10
 LEAST_SUPPORT = 1.5
 LEAST_TRAVEL = 4
 BRIGHT = 7
+MEMORY_REACH = 32
+SLOWEST = 0.25
 
 
-def without_bright(significance: Floats) -> Floats:
-    """What one frame shows plainly is neither for nor against a faint path, or its flanks would seed some."""
-    bright = cv2.dilate((significance > BRIGHT).view(np.uint8), np.ones((9, 9), np.uint8))
-    clipped = significance.clip(-CLIP, CLIP)
-    clipped[bright > 0] = 0.4 * AMPLITUDE
-    return clipped
+class Whitener:
+    """Leaves what is new in each frame's significance, because path sums take frames to be independent.
+
+    Compression, fixed patterns and evolving cloud all make them otherwise.
+    """
+
+    def __init__(self) -> None:
+        self._past: list[Floats] = []
+
+    def __call__(self, excess: Excess) -> Floats:
+        # At the very edge the background rests on too few frames.
+        significance = excess.significance * cv2.erode(excess.shown, np.ones((5, 5), np.uint8))
+        # What one frame shows plainly is neither for nor against a faint path, or its flanks would seed some.
+        bright = cv2.dilate((significance > BRIGHT).view(np.uint8), np.ones((9, 9), np.uint8)) > 0
+        values = significance.clip(-CLIP, CLIP)
+        values[bright] = 0
+        last, usual = self._past or (values, values)
+        new = values - local_fit(values, [last, usual], MEMORY_REACH, 0.02) if self._past else values.copy()
+        self._past = [values, usual + np.float32(0.2) * (values - usual)]
+        new[bright] = 0.4 * AMPLITUDE
+        return new.clip(-CLIP, CLIP)
 
 
 def _follow(sheets: Sequence[Sheet], xy: Array, velocities: Array, gains: Array) -> tuple[Array, Array]:
@@ -112,7 +130,7 @@ class FaintSearch:
             # Still in the scene is a star, and still on the sensor is its fixed pattern.
             if (
                 min(np.linalg.norm(np.ptp(places[start:stop], axis=0)) for places in (path, seen))
-                < LEAST_TRAVEL
+                < max(LEAST_TRAVEL, SLOWEST * (stop - start))
             ):
                 continue
             # A point needs evidence on both sides of it; but a target is likely to be there when the sequence

@@ -58,11 +58,12 @@ class MotionFinder(RegisteredFinder):
     def __init__(self, engine: Engine) -> None:
         super().__init__()
         self._engine = engine
+        self._whiten = faint.Whitener()
         self._faint = faint.FaintSearch()
         self._waiting: deque[tuple[Sightings, Floats]] = deque()
 
     def _look(self, view: View, excess: Excess, far: list[View]) -> Iterator[Sightings]:
-        sheet = Sheet(view.time, faint.without_bright(excess.significance), view.pose)
+        sheet = Sheet(view.time, self._whiten(excess), view.pose)
         self._waiting.append(
             (_decode(self._engine(features(view, excess, far)[None])[0], view, excess), sheet.values)
         )
@@ -88,6 +89,7 @@ def _decode(output: Floats, view: View, excess: Excess) -> Sightings:
     xy = xy[kept]
     if not len(xy):
         return Sightings.of(view.time, view.pose, xy, np.zeros(0))
+    lone, xy = _lone_pixels(view.detail, xy)
     snr = sample_at(excess.significance, xy[None])[0]
     return Sightings.of(
         view.time,
@@ -96,19 +98,21 @@ def _decode(output: Floats, view: View, excess: Excess) -> Sightings:
         1 / (1 + np.exp(-logits[kept])),
         snr,
         sizes[kept],
-        _lone_pixels(view.detail, xy),
+        lone,
     )
 
 
-def _lone_pixels(detail: Floats, xy: Array) -> Array:
-    """Whether the brightest pixel at each place has lent its four neighbours next to nothing, as optics would."""
-    lone = []
-    for centre in xy.round().tolist():
-        patch = cv2.getRectSubPix(detail, (7, 7), centre)
-        patch = patch - np.median(patch)
-        row, column = np.add(np.unravel_index(patch[2:5, 2:5].argmax(), (3, 3)), 2)
-        beside = (
-            patch[row - 1, column] + patch[row + 1, column] + patch[row, column - 1] + patch[row, column + 1]
-        )
-        lone.append(beside < 0.6 * patch[row, column])
-    return np.array(lone, float)
+def _lone_pixels(detail: Floats, xy: Array) -> tuple[Array, Array]:
+    """Whether the brightest pixel at each place has lent its four neighbours next to nothing, as optics would.
+
+    Also the places, with those of lone pixels moved onto them.
+    """
+    last = np.array(detail.shape) - 1
+    steps = np.arange(-3, 4)
+    x, y = xy.round().astype(int).T
+    patches = detail[np.clip(y[:, None, None] + steps[:, None], 0, last[0]), np.clip(x[:, None, None] + steps, 0, last[1])]
+    patches = patches - np.median(patches, axis=(1, 2), keepdims=True)
+    each, (row, column) = np.arange(len(xy)), np.add(np.divmod(patches[:, 2:5, 2:5].reshape(-1, 9).argmax(axis=1), 3), 2)
+    beside = sum(patches[each, row + down, column + right] for down, right in ((0, 1), (1, 0), (0, -1), (-1, 0)))
+    lone = beside < 0.6 * patches[each, row, column]
+    return lone, np.where(lone[:, None], np.column_stack([x + column, y + row]) - 3, xy)

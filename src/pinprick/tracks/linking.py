@@ -63,7 +63,8 @@ class Chain:
         # A path of few sightings must earn its score, and not just have been lucky.
         if (rows[-40:, 1 + SCORE] - threshold).sum() < 4 * (1 - threshold):
             return False
-        hot_pixel = (seen[:, 1 + SHARP] > 0).mean() > 0.5 and _travel(seen[:, 1:3]) < 1
+        lone = seen[seen[:, 1 + SHARP] > 0, 1:3]
+        hot_pixel = len(lone) and np.unique(lone, axis=0, return_counts=True)[1].max() > 0.4 * len(seen)
         return not hot_pixel and _travel(seen[:, -2:]) > max(
             LEAST_TRAVEL, 0.4 * float(np.median(seen[:, 1 + SIZE]))
         )

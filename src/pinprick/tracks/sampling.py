@@ -20,7 +20,8 @@ from pinprick.tracks.features import features
 from pinprick.tracks.views import STRETCH, View, choose_times
 
 FRAMES_A_STRETCH = 3
-MOST_MOVERS = 12
+MOST_MOVERS = 16
+NOWHERE = np.zeros((0, 2))
 PAPER_DECIBELS = (1, 5)
 
 
@@ -41,6 +42,8 @@ class Footage(NamedTuple):
     pose: Callable[[int], Array]
     own_movers: Callable[[int], Array]
     noise: float
+    hot_pixels: Array = NOWHERE
+    """Neither movers nor background: one frame cannot tell them from a slow, sharp target, and linking can."""
 
 
 def _cut(rng: np.random.Generator, recording: Recording, size: int) -> Footage:
@@ -83,7 +86,7 @@ def _simulate(rng: np.random.Generator, backgrounds: Sequence[Floats], size: int
     scenario = Scenario(
         width=size,
         height=size,
-        frames=int(log_uniform(rng, 10, 260)),
+        frames=int(10 + 290 * rng.random() ** 2),
         targets=0,
         sigma=log_uniform(rng, 0.7, 2),
         noise=log_uniform(rng, 0.3, 7),
@@ -104,8 +107,9 @@ def _simulate(rng: np.random.Generator, backgrounds: Sequence[Floats], size: int
         scenario.frames,
         simulation.frame,
         lambda time: translation(slips[time]) @ simulation.pose(time),
-        lambda _: np.zeros((0, 2)),
+        lambda _: NOWHERE,
         scenario.noise,
+        simulation.hot_pixels,
     )
 
 
@@ -157,9 +161,11 @@ class SequenceSampler:
                 for mover in movers
             ]
             rows += [(x, y, 1.2) for x, y in footage.own_movers(time)]
+            counted = np.arange(MOST_MOVERS) < len(rows)
+            rows += [(x, y, 1) for x, y in footage.hot_pixels]
             table = np.tile(np.array([-99, -99, 1, 0], np.float32), (MOST_MOVERS, 1))
             table[: len(rows), :3] = np.reshape(rows, (-1, 3))[:MOST_MOVERS]
-            table[:, 3] = ((table[:, :2] > 0) & (table[:, :2] < self._size - 1)).all(axis=1)
+            table[:, 3] = counted & ((table[:, :2] > 0) & (table[:, :2] < self._size - 1)).all(axis=1)
             samples.append(_mirrored(rng, planes.clip(-99, 99).astype(np.float16), table))
         return samples
 
@@ -195,7 +201,7 @@ def _random_mover(rng: np.random.Generator, footage: Footage, time: int, size: i
     path = turning_path(
         rng,
         footage.count,
-        log_uniform(rng, 0.04, 0.5) if rng.random() < 0.55 else log_uniform(rng, 0.5, 6),
+        log_uniform(rng, 0.03, 0.5) if rng.random() < 0.55 else log_uniform(rng, 0.5, 6),
         log_uniform(rng, 0.3, 8),
     )
     place = rng.uniform(0, size, 2)

@@ -27,7 +27,7 @@ STRIDE = 4
 @register("centre-net")
 class CentreNet(ObjectNetwork):
     multiple = 16
-    context = 96
+    context = 112
     strides = (STRIDE,)
     overlap = 0.8
     recipes = {"default": Recipe(learning_rate=5e-3, weight_decay=0.05, batch=16, crop=96)}
@@ -39,10 +39,11 @@ class CentreNet(ObjectNetwork):
             conv_norm(width // 2, width, stride=2),
             conv_norm(width, width),
         )
-        self.middle = nn.Sequential(conv_norm(width, 2 * width, stride=2), Residual(2 * width, 2 * width))
+        self.middle = nn.Sequential(conv_norm(width, 2 * width, stride=2), conv_norm(2 * width, 2 * width))
         self.coarse = nn.Sequential(
             conv_norm(2 * width, 3 * width, stride=2),
             Residual(3 * width, 3 * width),
+            conv_norm(3 * width, 3 * width),
             conv_norm(3 * width, 2 * width, 1),
         )
         self.merge_middle = conv_norm(2 * width, width)

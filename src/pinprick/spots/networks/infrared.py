@@ -16,7 +16,7 @@ STRIDE = 4
 WINDOW = 48
 MARGIN = (WINDOW - STRIDE) // 2
 EMPTY_WEIGHT = 3  # crops hold far more targets than frames do
-LEAST_PROPOSAL = -2.5  # as a logit
+LEAST_PROPOSAL = -2  # as a logit
 
 
 class Proposer(nn.Module):

@@ -3,10 +3,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pytest
+import rasterio
 from hypothesis import settings
 
 from pinprick.api import simulation
+from pinprick.api.demo import AERIAL
 from pinprick.cli import main
+from pinprick.core.matching import match_points
+from pinprick.io.images import read_image
 from pinprick.simulate.scenes import Layout
 from pinprick.simulate.sequence import Scenario
 
@@ -56,3 +60,43 @@ def datasets(tmp_path_factory):
     for index in range(2):
         simulation.write_sequence(root / "tracks" / str(index), scenario, seed=index)
     return {job: root / job for job in ("spots", "objects", "tracks")}
+
+
+@pytest.fixture(scope="session")
+def aerial():
+    """Rendered planes on generated ground."""
+    return read_image(AERIAL / "images" / "0.png").pixels
+
+
+@pytest.fixture(scope="session")
+def same_places():
+    """Asserts that two sets of points pair up within a distance, but for `spare` of them."""
+
+    def check(found, expected, within, spare=0):
+        paired = len(match_points(found, expected, within)[0])
+        assert len(expected) > spare
+        assert max(len(found), len(expected)) - paired <= spare, (
+            f"{paired} pairs of {len(found)} and {len(expected)}"
+        )
+
+    return check
+
+
+@pytest.fixture(scope="session")
+def geotiff():
+    """Writes height x width x bands, by default in UTM zone 32N from (500000, 5400000)."""
+
+    def write(path, pixels, metres, **profile):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        height, width, count = pixels.shape
+        place = {
+            "crs": "EPSG:32632",
+            "transform": rasterio.transform.from_origin(500000, 5400000, metres, metres),
+        }
+        with rasterio.open(
+            path, "w", "GTiff", width, height, count, dtype=pixels.dtype, **(place | profile)
+        ) as file:
+            file.write(pixels.transpose(2, 0, 1))
+        return path
+
+    return write

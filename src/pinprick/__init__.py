@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from pinprick.core.evaluation import Evaluation as Evaluation
     from pinprick.core.tracks import Tracks as Tracks
     from pinprick.datasets.checking import check as check
+    from pinprick.studies.running import reproduce as reproduce
 
 __version__ = "0.1.0"
 
@@ -33,6 +34,7 @@ _HOMES = {
     "load": "api.models",
     "match_templates": "api.templates",
     "models": "api.models",
+    "reproduce": "studies.running",
     "track_file": "api.tracking",
     "train": "api.training",
 }

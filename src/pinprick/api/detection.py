@@ -115,6 +115,8 @@ def detect_files(
             model=card.name,
             threshold=orders.threshold,
             classes=card.classes,
+            bands=list(bands) if bands else None,
+            cold=cold,
             sources=done,
             failures=failures,
         )

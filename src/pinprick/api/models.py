@@ -2,6 +2,7 @@
 
 from importlib import import_module
 
+from pinprick.core.arrays import Engine
 from pinprick.core.card import Card
 from pinprick.io.files import AnyPath
 from pinprick.io.model_folder import ZOO, find_model, read_card, shipped_names
@@ -19,6 +20,10 @@ def load(
     folder = find_model(model)
     card = read_card(folder)
     engine = open_engine(folder, card, device, precision, threads) if card.learned else None
+    return build_model(card, engine)
+
+
+def build_model(card: Card, engine: Engine | None) -> Model:
     built: Model = import_module(f"pinprick.{card.job}.model").build(card, engine)
     return built
 

@@ -71,6 +71,7 @@ class Card(Record):
     """Keyword arguments of the network, or of the training-free method."""
     learned: bool = True
     """False for a training-free method, whose folder holds only the card."""
+    parameters: int | None = None
     bands: list[str] = ["grey"]
     normalisation: str
     classes: list[str] = ["target"]

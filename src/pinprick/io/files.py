@@ -88,9 +88,9 @@ def distinct_stems(names: Sequence[str]) -> list[str]:
     taken = {stem for stem, count in uses.items() if count == 1}
     stems = []
     for name in names:
-        stem = Path(name).stem
+        stem = Path(name).stem.replace("\\", "_")
         if uses[stem.casefold()] > 1:
-            stem = re.sub(r"[/.]", "_", name)
+            stem = re.sub(r"[/\\.]", "_", name)
             while stem.casefold() in taken:
                 stem += "_"
             taken.add(stem.casefold())

@@ -1,8 +1,10 @@
 """Line plots as PNG."""
 
+from collections.abc import Sequence
 from io import BytesIO
 from typing import TYPE_CHECKING
 
+from pinprick.core.arrays import Array
 from pinprick.core.evaluation import Plot
 
 if TYPE_CHECKING:
@@ -20,6 +22,19 @@ def figure_png(figure: "Figure") -> bytes:
     buffer = BytesIO()
     figure.savefig(buffer, format="png")
     return buffer.getvalue()
+
+
+def panels_png(panels: Sequence[tuple[str, Array]]) -> bytes:
+    """Titled maps side by side, each stretched to its own range."""
+    columns = min(len(panels), 3 if len(panels) in (5, 6, 9) else 4)
+    rows = -(-len(panels) // columns)
+    figure = new_figure(2.6 * columns, 2.6 * rows)
+    for index, (title, values) in enumerate(panels, start=1):
+        axes = figure.add_subplot(rows, columns, index)
+        axes.imshow(values, cmap="gray", interpolation="nearest")
+        axes.set_title(title, fontsize="medium")
+        axes.set_axis_off()
+    return figure_png(figure)
 
 
 def plot_png(plot: Plot) -> bytes:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from pydantic import Field
+
 from pinprick.core.arrays import Array
 from pinprick.core.card import FORMAT_VERSION, Job, Record
 from pinprick.core.errors import file_error
@@ -29,7 +31,7 @@ class Source(Record):
     """As in the `image` column."""
     path: str
     """Absolute."""
-    stem: str
+    stem: str = Field(pattern=r"^[^/\\]*$")
     """Of its mask and other output files."""
 
 
@@ -40,6 +42,8 @@ class Run(Record):
     model: str
     threshold: float
     classes: list[str] = ["target"]
+    bands: list[int] | None = None
+    cold: bool = False
     sources: list[Source]
     failures: list[str] = []
     outputs: list[str] = []

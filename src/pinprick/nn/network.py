@@ -39,12 +39,15 @@ class Network(nn.Module):
 
     def card_fields(self) -> dict[str, Any]:
         """What running the graph needs to know of the network."""
-        return {"multiple": self.multiple, "context": self.context}
+        parameters = sum(parameter.numel() for parameter in self.parameters())
+        return {"parameters": parameters, "multiple": self.multiple, "context": self.context}
 
     def adopt(self, weights: dict[str, Tensor], theirs: Card, ours: Card) -> None:
         """Starts from another model's weights, wherever their shapes fit."""
-        shapes = {key: value.shape for key, value in self.state_dict().items()}
-        fitting = {key: value for key, value in weights.items() if shapes.get(key) == value.shape}
+        shapes = {key: value.shape for key, value in self.named_parameters()}
+        fitting = {
+            key: value for key, value in weights.items() if shapes.get(key, value.shape) == value.shape
+        }
         self.load_state_dict(fitting, strict=False)
 
     def loss(self, *batch: Tensor) -> Tensor:

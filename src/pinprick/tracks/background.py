@@ -147,7 +147,9 @@ def local_fit(values: Floats, terms: Sequence[Floats], reach: float, ridge: floa
     products = (coarse[row] * coarse[column] for row, column in zip(rows, columns, strict=True))
     sums = np.dstack([cv2.resize(product, cells, interpolation=cv2.INTER_AREA) for product in products])
     moments = np.empty((*cells[::-1], len(coarse), len(coarse)))
-    moments[..., rows, columns] = moments[..., columns, rows] = cv2.GaussianBlur(sums, (0, 0), reach / CELL / 2)
+    moments[..., rows, columns] = moments[..., columns, rows] = cv2.GaussianBlur(
+        sums, (0, 0), reach / CELL / 2
+    )
     diagonal = ridge * moments[..., -1:, -1:] + 1e-6 * moments[..., :1, :1] + 1e-60
     factors = np.linalg.solve(moments[..., :-1, :-1] + diagonal * np.eye(len(terms)), moments[..., :-1, -1:])
     fit = np.zeros_like(values)

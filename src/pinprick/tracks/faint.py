@@ -128,9 +128,8 @@ class FaintSearch:
                 continue
             seen = np.array([move(sheet.pose, xy) for sheet, xy in zip(sheets, path, strict=True)])
             # Still in the scene is a star, and still on the sensor is its fixed pattern.
-            if (
-                min(np.linalg.norm(np.ptp(places[start:stop], axis=0)) for places in (path, seen))
-                < max(LEAST_TRAVEL, SLOWEST * (stop - start))
+            if min(np.linalg.norm(np.ptp(places[start:stop], axis=0)) for places in (path, seen)) < max(
+                LEAST_TRAVEL, SLOWEST * (stop - start)
             ):
                 continue
             # A point needs evidence on both sides of it; but a target is likely to be there when the sequence

@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Iterator
 
-import cv2
 import numpy as np
 
 from pinprick.core.arrays import Array, Engine, Floats, Mask
@@ -110,9 +109,16 @@ def _lone_pixels(detail: Floats, xy: Array) -> tuple[Array, Array]:
     last = np.array(detail.shape) - 1
     steps = np.arange(-3, 4)
     x, y = xy.round().astype(int).T
-    patches = detail[np.clip(y[:, None, None] + steps[:, None], 0, last[0]), np.clip(x[:, None, None] + steps, 0, last[1])]
+    patches = detail[
+        np.clip(y[:, None, None] + steps[:, None], 0, last[0]), np.clip(x[:, None, None] + steps, 0, last[1])
+    ]
     patches = patches - np.median(patches, axis=(1, 2), keepdims=True)
-    each, (row, column) = np.arange(len(xy)), np.add(np.divmod(patches[:, 2:5, 2:5].reshape(-1, 9).argmax(axis=1), 3), 2)
-    beside = sum(patches[each, row + down, column + right] for down, right in ((0, 1), (1, 0), (0, -1), (-1, 0)))
+    each, (row, column) = (
+        np.arange(len(xy)),
+        np.add(np.divmod(patches[:, 2:5, 2:5].reshape(-1, 9).argmax(axis=1), 3), 2),
+    )
+    beside = sum(
+        patches[each, row + down, column + right] for down, right in ((0, 1), (1, 0), (0, -1), (-1, 0))
+    )
     lone = beside < 0.6 * patches[each, row, column]
     return lone, np.where(lone[:, None], np.column_stack([x + column, y + row]) - 3, xy)

@@ -85,10 +85,14 @@ def _train_rank(rank: int, settings: Settings, out: Path, device: str, spent: fl
 def _train(settings: Settings, task: Task, out: Path, device: torch.device, started: float) -> None:
     torch.manual_seed(settings.seed)
     network = build_network(task.card)
-    card = task.card.model_copy(update={"name": out.absolute().name, **network.card_fields()})
+    if settings.recipe.crop % network.multiple:
+        raise PinprickError(f"the crop must be a multiple of {network.multiple}")
     if settings.start:
-        network.adopt(read_tensors(model_file(settings.start, WEIGHTS_FILE)), read_card(settings.start), card)
-    network.adopt({key: torch.from_numpy(value) for key, value in task.initial.items()}, card, card)
+        network.adopt(
+            read_tensors(model_file(settings.start, WEIGHTS_FILE)), read_card(settings.start), task.card
+        )
+    network.adopt({key: torch.from_numpy(value) for key, value in task.initial.items()}, task.card, task.card)
+    card = task.card.model_copy(update={"name": out.absolute().name, **network.card_fields()})
     checkpoint = out / CHECKPOINT_FILE
     resumed = checkpoint.exists()
     loop = Loop(network, task, read_history(checkpoint) if resumed else History(settings=settings), device)

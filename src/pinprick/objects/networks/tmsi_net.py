@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from pinprick.core.arrays import Array
 from pinprick.core.card import Options
-from pinprick.core.errors import choose
+from pinprick.core.errors import PinprickError, choose
 from pinprick.nn.blocks import conv_norm, upsample
 from pinprick.nn.network import register
 from pinprick.nn.recipe import Recipe
@@ -45,6 +45,11 @@ class TemplateLayer(nn.Module):
         super().__init__()
         self.register_buffer("templates", templates)
         self.every, self.least = every, least
+
+    def _load_from_state_dict(self, weights: dict[str, Tensor], prefix: str, *others: Any) -> None:  # type: ignore[override]
+        # A user's bank may hold any number of templates, of any size.
+        self.templates = weights.get(f"{prefix}templates", self.templates).clone().to(self.templates.device)
+        super()._load_from_state_dict(weights, prefix, *others)
 
     def forward(self, features: Tensor) -> Tensor:
         height, width = (int(side) for side in self.templates.shape[1:])
@@ -146,6 +151,8 @@ class TmsiNet(ObjectNetwork):
             nn.init.constant_(layer.get_parameter("bias")[4::5], -5)
 
     def card_fields(self) -> dict[str, Any]:
+        if isinstance(self.tmsi, TemplateLayer) and self.tmsi.templates.shape[1] > self.multiple:
+            raise PinprickError(f"tmsi-net takes templates of at most {self.multiple} pixels a side")
         return super().card_fields() | {"needs_float32": isinstance(self.tmsi, TemplateLayer)}
 
     def maps(self, image: Tensor) -> list[tuple[Tensor, Tensor, Tensor]]:

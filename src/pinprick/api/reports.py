@@ -6,10 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from pinprick.core.arrays import Array
 from pinprick.core.card import Curves
 from pinprick.core.drawing import png_bytes
 from pinprick.core.errors import PinprickError
-from pinprick.core.evaluation import Evaluation, Plot, metric_rows
+from pinprick.core.evaluation import Evaluation, Outcome, Plot, metric_rows
 from pinprick.io.chips import CHIP_SIDE, cut_chip
 from pinprick.io.files import read_record, write_bytes, write_text
 from pinprick.io.model_folder import CURVES_FILE, read_card
@@ -71,7 +72,7 @@ def _chips(result: Evaluation, outcome: str) -> list[tuple[str, bytes]]:
     rows = sorted((row for row in result.outcomes if row.outcome == outcome), key=lambda row: -row.score)[
         :MOST_CHIPS
     ]
-    chips = {}
+    chips: dict[Outcome, Array] = {}
     for image in {row.image for row in rows}:
         with suppress(PinprickError), open_scene(result.sources[image]) as scene:
             chips |= {

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-Floats = NDArray[np.floating[Any]]
+Floats = NDArray[Any]
+"""Nearly always float32. OpenCV's annotations lose the number type, so it is not checked."""
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 

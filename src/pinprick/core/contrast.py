@@ -39,26 +39,35 @@ def pad_to(pixels: Floats, multiple: int) -> Floats:
     return np.asarray(cv2.copyMakeBorder(pixels, 0, rows, 0, columns, cv2.BORDER_REPLICATE))
 
 
-def neighbour_step(frame: Floats, valid: Mask | None, quantile: float) -> float:
-    """A quantile of the differences between neighbouring pixels that differ at all, on a sample of rows."""
-    stride = 1 + frame.shape[0] // 32
-    rows = frame[::stride] if valid is None else np.where(valid[::stride], frame[::stride], np.nan)
+def _sample_rows(frame: Floats, valid: Mask | None) -> Floats:
+    stride = 1 + frame.shape[0] // 24
+    return frame[::stride] if valid is None else np.where(valid[::stride], frame[::stride], np.nan)
+
+
+def _quantiles(values: Floats, *shares: float) -> list[float]:
+    ordered = np.sort(values)  # with SIMD, faster than selecting
+    return [float(ordered[int(share * ordered.size)]) if ordered.size else 0 for share in shares]
+
+
+def neighbour_step(frame: Floats, valid: Mask | None, share: float) -> float:
+    """A quantile of the differences between neighbouring pixels that differ at all."""
+    rows = _sample_rows(frame, valid)
     steps = np.abs(rows[:, 1:] - rows[:, :-1])
-    steps = steps[steps > 0]
-    rank = int(quantile * steps.size)
-    return float(np.partition(steps, rank)[rank]) if steps.size else 0
+    return _quantiles(steps[steps > 0], share)[0]
 
 
 def contrast_floor(frame: Floats, detail: Floats, valid: Mask | None = None) -> float:
-    """What is added to the local spread, so that a one-count blip in a calm sky is not blown up.
+    """What is added to the local spread, so that a blemish in a calm sky is not blown up.
 
-    It follows the frame's strongest detail, but only within reach of its typical step between neighbours:
-    a hot pixel or a black border must not hide a dim target.
+    It follows the frame's range and its strongest detail, but only within reach of its typical step between
+    neighbours: a hot pixel, a black border or a warm horizon must not hide a dim target.
     """
-    step = neighbour_step(frame, valid, 0.5)
-    peak = float(detail.max())
+    step, peak = neighbour_step(frame, valid, 0.5), float(detail.max())
+    sample = _sample_rows(frame, valid)[:, ::4]
+    low, high = _quantiles(sample[np.isfinite(sample)], 0.03, 0.97)
     # The last bound is for a frame without noise, whose only steps are its targets' own.
-    return min(max(0.6 * step, min(0.025 * peak, 2 * step)), peak / 10)
+    by_detail = min(max(0.6 * step, min(0.025 * peak, 2 * step)), peak / 10)
+    return max(by_detail, min(0.018 * (high - low), 3.5 * step))
 
 
 def detail_and_spread(frame: Floats, valid: Mask | None = None) -> tuple[Floats, Floats]:

@@ -32,7 +32,7 @@ def warp(
 
 def sample_at(pixels: Array, xy: Array) -> Array:
     """Bilinear values of one band at rows x columns x 2 places; 0 outside."""
-    return np.asarray(cv2.remap(pixels, xy.astype(np.float32, copy=False), None, cv2.INTER_LINEAR))  # type: ignore[call-overload]
+    return np.asarray(cv2.remap(pixels, xy.astype(np.float32, copy=False), None, cv2.INTER_LINEAR))
 
 
 def local_peaks(values: Array, least: float, apart: int, most: int) -> tuple[Array, Array]:

@@ -240,7 +240,7 @@ def make_raster(pixels: Array, shown: Array | None, rgb: bool) -> Raster:
     if pixels.dtype.kind == "c":
         raise PinprickError("holds complex numbers; save their magnitude")
     if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
-        shown = np.isfinite(pixels).all(axis=2) & (True if shown is None else shown)
+        shown = np.asarray(np.isfinite(pixels).all(axis=2) & (True if shown is None else shown))
     return Raster(pixels, None if shown is None or shown.all() else shown, rgb)
 
 

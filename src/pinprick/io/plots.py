@@ -5,6 +5,7 @@ from io import BytesIO
 from typing import TYPE_CHECKING
 
 from pinprick.core.arrays import Array
+from pinprick.core.cache import redirected
 from pinprick.core.evaluation import Plot
 
 if TYPE_CHECKING:
@@ -13,7 +14,8 @@ if TYPE_CHECKING:
 
 def new_figure(width: float = 6, height: float = 4) -> "Figure":
     """A figure that leaves pyplot's global state alone."""
-    from matplotlib.figure import Figure
+    with redirected("MPLCONFIGDIR"):
+        from matplotlib.figure import Figure
 
     return Figure((width, height), dpi=110, layout="constrained")
 

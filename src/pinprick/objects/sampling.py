@@ -12,7 +12,7 @@ from pinprick.core.boxes import box_areas, box_iou, longer_sides
 from pinprick.core.card import Record
 from pinprick.simulate import sensor
 from pinprick.simulate.clouds import add_clouds
-from pinprick.simulate.textures import log_uniform
+from pinprick.simulate.textures import log_uniform, pick
 
 IGNORE = -1
 """The class of a box that is neither an object nor background."""
@@ -104,11 +104,11 @@ class ObjectSampler:
         reach = 2 if rng.random() < sampling.zoom else 1.2 if sampling.zoom else 1
         zoom = log_uniform(rng, 1 / reach, reach)
         if tiny and self._tiny:
-            (picture, box), zoom = self._tiny[rng.integers(len(self._tiny))], 1
+            (picture, box), zoom = pick(rng, self._tiny), 1
         elif self._objects[source] and rng.random() < sampling.centred:
             picture, box = self._pick(rng, source)
         else:
-            picture = self._sets[source][rng.integers(len(self._sets[source]))]
+            picture = pick(rng, self._sets[source])
             box = np.tile(rng.uniform(0, picture.counts.shape[1::-1]), 2)
         centre = (box[:2] + box[2:4]) / 2 + rng.uniform(-1, 1, 2) * sampling.offset * self._size / zoom
         pixels, boxes = _cut(rng, picture, centre, self._size, zoom, rng.random() < sampling.turn)
@@ -123,9 +123,7 @@ class ObjectSampler:
         side = int(zoom * longer_sides(box[None])[0]) + 2 * PASTE_MARGIN + 2
         if side >= self._size:
             return boxes
-        patch, inside = _cut(
-            rng, Picture(picture.counts, picture.boxes), (box[:2] + box[2:4]) / 2, side, max(zoom, 0.7), False
-        )
+        patch, inside = _cut(rng, picture, (box[:2] + box[2:4]) / 2, side, max(zoom, 0.7), False)
         corner = rng.integers(self._size - side + 1, size=2)
         if len(inside) != 1 or box_iou(np.array([[*corner, *(corner + side)]]), boxes).any():
             return boxes
@@ -165,9 +163,8 @@ def _cut(
         [to_crop, shift + to_crop @ [0.5, 0.5] - 0.5]
     )  # OpenCV puts pixel centres at integers
     groups = [source] if source.shape[2] <= 4 else np.array_split(source, -(-source.shape[2] // 4), axis=2)
-    counts = np.dstack(
-        [cv2.warpAffine(group, warp, (size, size), borderValue=(128,) * 4) for group in groups]
-    )
+    warped = [cv2.warpAffine(group, warp, (size, size), borderValue=(128,) * 4) for group in groups]
+    counts = np.atleast_3d(warped[0]) if len(warped) == 1 else np.dstack(warped)
 
     centres = (picture.boxes[:, :2] + picture.boxes[:, 2:4]) / 2 @ matrix.T + shift
     # The box of the ellipse in each box, which is exact for right angles.
@@ -177,7 +174,7 @@ def _cut(
     share = box_areas(shown) / box_areas(whole)
     classes = np.where((share > 0.55) & (halves.max(axis=1) > 1.5), picture.boxes[:, 4], IGNORE)
     boxes = np.column_stack([shown, classes, np.full(len(shown), 0.05 if turned else 1)])
-    return (counts.astype(np.float32) - 128) / COUNT, boxes[share > 0.1]
+    return counts * np.float32(1 / COUNT) - np.float32(128 / COUNT), boxes[share > 0.1]
 
 
 def _other_conditions(
@@ -204,7 +201,12 @@ def _other_conditions(
             )
         cast = 0.12 * rng.normal(size=(2, bands)) * (bands != 3 or saturation > 0)
         mixing = mixing * log_uniform(rng, 0.55, 1.7) * (1 + cast[0] / 2)
-        pixels = pixels @ mixing.astype(np.float32) + (rng.normal(0, 0.5) + cast[1]).astype(np.float32)
+        pixels = np.atleast_3d(
+            cv2.transform(
+                pixels.astype(np.float32, copy=False),
+                np.column_stack([mixing.T, rng.normal(0, 0.5) + cast[1]]),
+            )
+        )
     pixels = pixels.astype(np.float32, copy=False)
     if chances[3] < sampling.blur / 4:
         pixels = np.atleast_3d(cv2.blur(pixels, (3, 3)))

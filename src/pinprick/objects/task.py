@@ -13,6 +13,7 @@ from pinprick.core.card import Card
 from pinprick.core.errors import file_error, naming, noting
 from pinprick.core.evaluation import middle_of_top
 from pinprick.core.progress import progress
+from pinprick.core.windows import Window
 from pinprick.datasets.boxes import open_boxes
 from pinprick.datasets.boxes.labels import BoxSet, Labels
 from pinprick.datasets.splits import training_parts
@@ -53,8 +54,8 @@ class ObjectTask:
         self._resolution = round(float(np.median(known)), 4) if len(known) == len(train) else None
 
         parts = [train]
-        for path, boxes in zip(request.datasets[1:], added, strict=True):
-            parts.append(self._labelled(boxes, training_parts(path, boxes.splits)[0]))
+        for path, other in zip(request.datasets[1:], added, strict=True):
+            parts.append(self._labelled(other, training_parts(path, other.splits)[0]))
         sets = [list(self._pictures(part)) for part in parts]
         if not all(sets):
             raise file_error(request.datasets[sets.index([])], "none of its training images could be read")
@@ -111,7 +112,8 @@ class ObjectTask:
             levels = scene_levels(scene, bands)
             view = Resampled(scene, scene_scale(scene, self._resolution))
             boxes = boxes * (*view.scale, *view.scale, 1)
-            occupied, empty = [], []
+            occupied: list[tuple[Window, Array]] = []
+            empty: list[tuple[Window, Array]] = []
             for window, _ in cut_tiles(view.shape, PART, 128, 1):
                 moved = boxes - (window.left, window.top, window.left, window.top, 0)
                 centres = (moved[:, :2] + moved[:, 2:4]) / 2

@@ -1,25 +1,23 @@
 """What runs a network: OpenVINO on CPUs, PyTorch on GPUs."""
 
-import os
+import hashlib
 import sys
 import threading
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from platformdirs import user_cache_path
 
 from pinprick.core.arrays import Engine, Floats
+from pinprick.core.cache import cache_folder
 from pinprick.core.card import Card
 from pinprick.core.errors import PinprickError, file_error, require
+from pinprick.io.files import write_bytes
 from pinprick.io.model_folder import GRAPH_FILE, model_file
 
 PRECISIONS = ("auto", "bf16", "f32")
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("PINPRICK_CACHE") or user_cache_path("pinprick"))
 
 
 def open_engine(
@@ -67,11 +65,19 @@ class OpenVinoEngine:
             "INFERENCE_NUM_THREADS": threads or 0,
             "ENABLE_CPU_PINNING": False,
         }
+        device = core.get_property("CPU", "FULL_DEVICE_NAME")
+        key = hashlib.sha256(content + repr((settings, device, import_openvino().__version__)).encode())
+        cached = cache_folder() / "compiled" / f"{key.hexdigest()[:32]}.blob"
         try:
-            self._compiled = core.compile_model(core.read_model(content), "CPU", settings)
-        except RuntimeError:
-            raise file_error(graph, "not an ONNX graph that can be run") from None
-        self._request = self._compiled.create_infer_request()
+            compiled = core.import_model(cached.read_bytes(), "CPU", settings)
+        except (OSError, RuntimeError):
+            try:
+                compiled = core.compile_model(core.read_model(content), "CPU", settings)
+            except RuntimeError:
+                raise file_error(graph, "not an ONNX graph that can be run") from None
+            with suppress(OSError):  # a read-only home only costs time
+                write_bytes(cached, compiled.export_model().getvalue())
+        self._request = compiled.create_infer_request()
         self._lock = threading.Lock()
 
     def __call__(self, batch: Floats) -> Floats:

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from pinprick.core.card import Card
 from pinprick.core.detections import Detections
 from pinprick.core.errors import PinprickError, choose
+from pinprick.core.memory import keep_heap_warm
 from pinprick.core.tracks import Tracks
 from pinprick.io.images import ImageSource
 from pinprick.io.sequences import SequenceSource
@@ -22,6 +23,7 @@ class Model:
 
     def __init__(self, card: Card) -> None:
         self.card = card
+        keep_heap_warm()
 
     def __repr__(self) -> str:
         return f"<pinprick model {self.card.name!r} for {self.card.job}>"

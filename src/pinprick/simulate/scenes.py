@@ -12,7 +12,7 @@ from pinprick.core.card import Record
 from pinprick.simulate import sensor
 from pinprick.simulate.bodies import BUILT_IN, Body, Material, built_in_body
 from pinprick.simulate.imaging import GAMMA, RAYS, Imaging, daylight, render, through_optics, to_display
-from pinprick.simulate.textures import fractal, log_uniform
+from pinprick.simulate.textures import fractal, log_uniform, pick
 
 PLACES_TRIED = 4
 
@@ -98,7 +98,7 @@ def composite(
     boxes: list[Array] = []
     names: list[str] = []
     for _ in range(layout.count):
-        body, heading = _varied(rng, bodies[rng.integers(len(bodies))]), rng.uniform(0, 360)
+        body, heading = _varied(rng, pick(rng, bodies)), rng.uniform(0, 360)
         span, breadth = np.ptp(body.triangles, axis=(0, 1))[:2]
         metres = layout.resolution or max(span, breadth) / log_uniform(rng, layout.smallest, layout.largest)
         side = int(1.2 * (np.hypot(span, breadth) + 2 * body.triangles[..., 2].max()) / metres) + 6

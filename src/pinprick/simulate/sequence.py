@@ -130,7 +130,9 @@ class Simulation:
         for _ in range(round(scenario.stars * background.size / np.prod(shape))):
             peak = scenario.noise * 2 / rng.uniform(0.02, 1) ** 1.6
             add_spot(self._background, rng.uniform(0, background.shape[::-1]), peak, scenario.sigma)
-        self._grid = np.dstack(np.indices(shape, np.float32)[::-1]) if scenario.parallax else None
+        self._grid = (
+            np.indices(shape, np.float32)[::-1].transpose(1, 2, 0).copy() if scenario.parallax else None
+        )
         self._slide = (
             np.dstack([fractal(rng, shape, 128, 0.3) for _ in "xy"]) * np.float32(scenario.parallax)
             if scenario.parallax
@@ -171,7 +173,7 @@ class Simulation:
             )
         else:
             places = self._grid + offset.astype(np.float32) + self._slide * (time - scenario.frames // 2)
-            pixels = cv2.remap(self._background, places, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)  # type: ignore[call-overload]
+            pixels = cv2.remap(self._background, places, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)
         blur = scenario.seeing * rng.random()
         frame: Floats = sensor.blur(pixels, blur) if blur > 0.1 else np.asarray(pixels)
         for mover in self.movers:

@@ -1,13 +1,22 @@
 """Generated backgrounds."""
 
+from collections.abc import Sequence
+from typing import TypeVar
+
 import cv2
 import numpy as np
 
-from pinprick.core.arrays import Floats
+from pinprick.core.arrays import Array, Floats
+
+T = TypeVar("T")
 
 
 def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
     return float(low * (high / low) ** rng.random())
+
+
+def pick(rng: np.random.Generator, choices: Sequence[T] | Array) -> T:
+    return choices[int(rng.integers(len(choices)))]
 
 
 def white_noise(rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:

@@ -11,7 +11,7 @@ from pinprick.core.card import Record
 from pinprick.core.contrast import contrast_floor, detail_and_spread, local_contrast
 from pinprick.simulate import sensor
 from pinprick.simulate.spots import Stamp, random_stamp
-from pinprick.simulate.textures import log_uniform, sky
+from pinprick.simulate.textures import log_uniform, pick, sky
 
 
 class Sampling(Record):
@@ -23,7 +23,7 @@ class Sampling(Record):
     """The share that get another camera's faults."""
     generated: float = 0.02
     """The share whose background is generated."""
-    own_share: float = 0.5
+    own_share: float = 0.55
     """The share of real crops that come from the first data set, when others are added."""
 
 
@@ -103,11 +103,11 @@ class SpotSampler:
 
     def _real(self, rng: np.random.Generator) -> Crop:
         own = len(self._sets) == 1 or rng.random() < self._sampling.own_share
-        frames = self._sets[0 if own else rng.integers(1, len(self._sets))]
-        frame = frames[rng.integers(len(frames))]
+        frames = self._sets[0] if own else pick(rng, self._sets[1:])
+        frame = pick(rng, frames)
         size, sides, choice = self._size, np.array(frame.pixels.shape[::-1]), rng.random()
         places = frame.targets if choice < 0.6 and len(frame.targets) else frame.decoys
-        centre = places[rng.integers(len(places))] if choice < 0.85 else rng.uniform(0, sides)
+        centre = pick(rng, places) if choice < 0.85 else rng.uniform(0, sides)
         centre = centre + rng.uniform(-0.42, 0.42, 2) * size
 
         turn = np.diag(rng.choice([-1.0, 1.0], 2))[:: rng.choice([-1, 1])]
@@ -128,12 +128,12 @@ class SpotSampler:
             mask = (cut(frame.mask * np.uint8(255), cv2.INTER_LINEAR) > 120).astype(np.uint8)
         else:
             mask = np.zeros((size, size), np.uint8)
-        trust = (0.6 if warped else 1) * (1 if own else 0.15)
+        trust = (0.6 if warped else 1) * (1 if own else 0.05)
         return Crop(pixels, mask, np.full((size, size), trust, np.float32), frame.floor)
 
     def _paste(self, rng: np.random.Generator, crop: Crop) -> None:
         real = bool(self._stamps) and rng.random() < 0.55
-        light, mask = self._stamps[rng.integers(len(self._stamps))] if real else random_stamp(rng)
+        light, mask = pick(rng, self._stamps) if real else random_stamp(rng)
         turns, step = int(rng.integers(4)), int(rng.choice([-1, 1]))
         light, mask = np.rot90(light, turns)[::step], np.rot90(mask, turns)[::step]
         height, width = light.shape

@@ -26,7 +26,7 @@ class SpotTask:
         self.files: list[Path] = []
         self._request = request
         self._validation: list[Frame] = []
-        sets = []
+        sets: list[list[Frame]] = []
         for root in request.datasets:
             train, val = training_parts(root, find_splits(root))
             self.files += train

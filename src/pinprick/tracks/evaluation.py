@@ -70,7 +70,7 @@ def _outcomes(name: str, found: Paths, truth: Paths, partners: Array) -> Iterato
             "hit" if row in hits else "false",
             int(found.frame[row]),
         )
-    for row in np.flatnonzero(partners < 0):
+    for row in np.flatnonzero(partners < 0).tolist():
         yield Outcome.at(
             name,
             truth.xy[row],

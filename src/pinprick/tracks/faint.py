@@ -24,10 +24,12 @@ ACCELERATION = 0.045
 SURPLUS = 10
 """Log odds that a path needs beyond the logarithm of the frame's pixels."""
 LEAST_SUPPORT = 1.5
-LEAST_TRAVEL = 4
+LEAST_TRAVEL = 6
 BRIGHT = 7
 MEMORY_REACH = 32
-SLOWEST = 0.25
+SLOWEST = 0.3
+RING_RADIUS = 3.2
+RING_ANGLES = np.arange(12) * np.pi / 6
 
 
 class Whitener:
@@ -94,11 +96,23 @@ def _grow(sheets: Sequence[Sheet], first: int, stop: int, seeds: Seeds) -> tuple
     )
 
 
+def _is_point(sheets: Sequence[Sheet], places: Array) -> bool:
+    """Whether the mean along a path falls away on all sides. Along a swaying stem or a cloud's edge it does not."""
+    ring = np.column_stack([np.cos(RING_ANGLES), np.sin(RING_ANGLES)]) * RING_RADIUS
+    offsets = np.vstack([[0, 0], ring])
+    centre, *around = np.mean(
+        [sample_at(sheet.values, (xy + offsets)[None])[0] for sheet, xy in zip(sheets, places, strict=True)],
+        axis=0,
+    )
+    chance = 2 / np.sqrt(len(sheets))  # the largest of those means in noise alone
+    return bool(np.abs(around - np.median(around)).max() < chance + 0.2 * centre)
+
+
 class FaintSearch:
     def __init__(self) -> None:
         self._sheets: list[Sheet] = []
         self._start = 0
-        self._votes: dict[int, list[tuple[float, float, float, float]]] = defaultdict(list)
+        self._votes: dict[int, list[tuple[float, ...]]] = defaultdict(list)
 
     def push(self, sheet: Sheet | None) -> int:
         """Returns the time before which all votes are in. None ends the sequence."""
@@ -131,6 +145,8 @@ class FaintSearch:
             if min(np.linalg.norm(np.ptp(places[start:stop], axis=0)) for places in (path, seen)) < max(
                 LEAST_TRAVEL, SLOWEST * (stop - start)
             ):
+                continue
+            if not _is_point(sheets[start:stop], seen[start:stop]):
                 continue
             # A point needs evidence on both sides of it; but a target is likely to be there when the sequence
             # starts, and still there when it ends.

@@ -60,14 +60,15 @@ class Chain:
             return False
         rows = np.array(self.held)
         seen = rows[np.isfinite(rows[:, 1 + SHARP])]
-        # A path of few sightings must earn its score, and not just have been lucky.
-        if (rows[-40:, 1 + SCORE] - threshold).sum() < 4 * (1 - threshold):
-            return False
         lone = seen[seen[:, 1 + SHARP] > 0, 1:3]
-        hot_pixel = len(lone) and np.unique(lone, axis=0, return_counts=True)[1].max() > 0.4 * len(seen)
-        return not hot_pixel and _travel(seen[:, -2:]) > max(
-            LEAST_TRAVEL, 0.4 * float(np.median(seen[:, 1 + SIZE]))
-        )
+        if len(lone) and np.unique(lone, axis=0, return_counts=True)[1].max() > 0.4 * len(seen):
+            return False  # a hot pixel
+        travel = _travel(seen[:, -2:])
+        if travel < max(LEAST_TRAVEL, 0.4 * float(np.median(seen[:, 1 + SIZE]))):
+            return False
+        # The less it has moved, the longer it must have been convincing: clutter flickers from place to place.
+        sure_frames = np.clip(80 / travel, 4, 16)
+        return bool((rows[-80:, 1 + SCORE] - threshold).sum() >= sure_frames * (1 - threshold) * 0.8)
 
 
 def _travel(places: Array) -> float:
@@ -147,7 +148,7 @@ class Linker:
             - MISS * np.minimum(gaps - 1, 2)
         )
         # What is established has the first claim, and a chain does not leap onto something fainter.
-        priority = odds + np.log(hits.clip(max=20))
+        priority = odds + np.log(hits.clip(max=20)) + 4 * np.array([[chain.number > 0] for chain in chains])
         pairs = np.argwhere((odds > 0) & ((squares < 16 * variances) | (scores > 0.5)))
         used_chains, used_rows = set(), set()
         for first, second in pairs[np.argsort(-priority[tuple(pairs.T)], kind="stable")].tolist():

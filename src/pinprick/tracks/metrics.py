@@ -88,7 +88,7 @@ def picture_metrics(found: Paths, truth: Paths, frames: int, shape: tuple[int, i
     rows = []
     for first in range(0, frames, FRAMES * (1 + frames // (20 * FRAMES))):
         expected = window_picture(truth, frames, shape, first)
-        row = {}
+        row: dict[str, float] = {}
         for prefix, picture in (
             ("", window_picture(found, frames, shape, first)),
             ("empty_", np.zeros_like(expected)),

@@ -13,7 +13,7 @@ from pinprick.core.motion import move, translation
 from pinprick.datasets.sequences import Paths
 from pinprick.simulate import sensor
 from pinprick.simulate.sequence import Mover, Scenario, Simulation, turning_path
-from pinprick.simulate.textures import log_uniform
+from pinprick.simulate.textures import log_uniform, pick
 from pinprick.tracks.background import estimate_background, subtract_background
 from pinprick.tracks.clips import FRAMES, SIDE, standardise_clip
 from pinprick.tracks.features import features
@@ -37,7 +37,7 @@ class Recording:
 class Footage(NamedTuple):
     """Frames to put movers in. Places have pixel centres at integers."""
 
-    count: int
+    length: int
     frame: Callable[[int], Floats]
     pose: Callable[[int], Array]
     own_movers: Callable[[int], Array]
@@ -49,11 +49,7 @@ class Footage(NamedTuple):
 def _cut(rng: np.random.Generator, recording: Recording, size: int) -> Footage:
     truth, count = recording.truth, len(recording.frames)
     sides = np.array(recording.frames[0].shape[::-1])
-    centre = (
-        truth.xy[rng.integers(len(truth.xy))]
-        if len(truth.xy) and rng.random() < 0.5
-        else rng.uniform(0, sides)
-    )
+    centre = pick(rng, truth.xy) if len(truth.xy) and rng.random() < 0.5 else rng.uniform(0, sides)
     left, top = corner = np.clip(
         centre - rng.uniform(0.2, 0.8, 2) * size, 0, np.maximum(sides - size, 0)
     ).astype(int)
@@ -78,7 +74,7 @@ def _simulate(rng: np.random.Generator, backgrounds: Sequence[Floats], size: int
         return log_uniform(rng, low, high) if rng.random() < chance else 0
 
     starry = rng.random() < 0.15
-    background = backgrounds[rng.integers(len(backgrounds))] if backgrounds and rng.random() < 0.75 else None
+    background = pick(rng, backgrounds) if backgrounds and rng.random() < 0.75 else None
     if background is not None:
         top, left = (rng.integers(max(side - 2 * size, 0) + 1) for side in background.shape)
         background = background[top : top + 2 * size, left : left + 2 * size]
@@ -119,7 +115,7 @@ class SequenceSampler:
 
     def _footage(self, rng: np.random.Generator, size: int) -> Footage:
         if self._recordings and rng.random() < 0.3:
-            return _cut(rng, self._recordings[rng.integers(len(self._recordings))], size)
+            return _cut(rng, pick(rng, self._recordings), size)
         return _simulate(rng, self._backgrounds, size)
 
     def frames(self, rng: np.random.Generator, count: int) -> tuple[Array, ...]:
@@ -131,11 +127,11 @@ class SequenceSampler:
 
     def _stretch(self, rng: np.random.Generator) -> list[tuple[Floats, Array]]:
         footage = self._footage(rng, self._size)
-        times = choose_times(int(rng.integers(footage.count)) // STRETCH * STRETCH, footage.count)
+        times = choose_times(int(rng.integers(footage.length)) // STRETCH * STRETCH, footage.length)
         movers = [
             _random_mover(rng, footage, times.stretch[0], self._size) for _ in range(rng.integers(0, 6))
         ]
-        gains = rng.lognormal(0, log_uniform(rng, 1e-3, 0.15) * (rng.random() < 0.3), footage.count)
+        gains = rng.lognormal(0, log_uniform(rng, 1e-3, 0.15) * (rng.random() < 0.3), footage.length)
         quality = int(rng.integers(40, 95)) if rng.random() < 0.2 else None
         whole_counts = rng.random() < 0.6
 
@@ -174,8 +170,8 @@ class SequenceSampler:
         clips, masks = np.zeros((2, count, 1, FRAMES, SIDE, SIDE), np.float32)
         for clip, mask in zip(clips[:, 0], masks[:, 0], strict=True):
             footage = self._footage(rng, SIDE)
-            times = np.arange(FRAMES) + rng.integers(max(footage.count - FRAMES, 0) + 1)
-            times = np.minimum(times, footage.count - 1).tolist()
+            times = np.arange(FRAMES) + rng.integers(max(footage.length - FRAMES, 0) + 1)
+            times = np.minimum(times, footage.length - 1).tolist()
             clip[:] = [footage.frame(time) for time in times]
             # The paper's ratio is to all that varies in the clip, so on calm sky it is to the noise.
             peak = np.full(FRAMES, 10 ** (rng.uniform(*PAPER_DECIBELS) / 20) * clip.std())
@@ -200,7 +196,7 @@ def _random_mover(rng: np.random.Generator, footage: Footage, time: int, size: i
     sigma = 0.4 + 3.2 * rng.random() ** 2.2
     path = turning_path(
         rng,
-        footage.count,
+        footage.length,
         log_uniform(rng, 0.03, 0.5) if rng.random() < 0.55 else log_uniform(rng, 0.5, 6),
         log_uniform(rng, 0.3, 8),
     )
@@ -212,7 +208,7 @@ def _random_mover(rng: np.random.Generator, footage: Footage, time: int, size: i
     peaks = (
         faintest
         * log_uniform(rng, 1, 5 if rng.random() < 0.6 else 40)
-        * rng.lognormal(0, 0.25 * rng.random(), footage.count)
+        * rng.lognormal(0, 0.25 * rng.random(), footage.length)
     )
     return Mover(path, peaks, sigma, 1 + 1.3 * rng.random() ** 3, rng.uniform(0, np.pi))
 

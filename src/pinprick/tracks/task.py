@@ -45,8 +45,10 @@ def read_recording(sequence: Path) -> Recording:
             break
     if len(recording.frames) < LEAST_HITS:
         raise file_error(sequence, f"has fewer than {LEAST_HITS} frames")
-    kept = recording.truth.frame < len(recording.frames)
-    recording.truth = Paths(*(column[kept] for column in recording.truth[:4]), recording.truth.radius)  # type: ignore[call-arg]
+    truth, kept = recording.truth, recording.truth.frame < len(recording.frames)
+    recording.truth = Paths(
+        truth.track[kept], truth.frame[kept], truth.xy[kept], truth.scores[kept], truth.radius
+    )
     return recording
 
 

@@ -17,7 +17,9 @@ from torch.nn.parallel import DistributedDataParallel
 from torch.utils.data import DataLoader, Dataset
 from tqdm import tqdm
 
+from pinprick.core.cache import redirected
 from pinprick.core.errors import PinprickError
+from pinprick.core.memory import keep_heap_warm
 from pinprick.nn.network import Network
 from pinprick.nn.recipe import Recipe
 from pinprick.nn.task import Task
@@ -56,7 +58,7 @@ class Objective(nn.Module):
 def has_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
 
 
 def make_optimiser(network: Network, recipe: Recipe) -> torch.optim.Optimizer:
@@ -75,6 +77,7 @@ def make_optimiser(network: Network, recipe: Recipe) -> torch.optim.Optimizer:
 
 class Loop:
     def __init__(self, network: Network, task: Task, history: History, device: torch.device) -> None:
+        keep_heap_warm()
         network.to(device).train()
         for module in network.modules():
             if isinstance(module, nn.Conv2d | nn.ConvTranspose2d | nn.Conv3d):
@@ -85,7 +88,8 @@ class Loop:
         self._task, self._device = task, device
         self._rank = distributed.get_rank() if distributed.is_initialized() else 0
         recipe = self._settings.recipe
-        self.state = State(network, copy.deepcopy(network).eval(), make_optimiser(network, recipe))
+        with redirected("TORCHINDUCTOR_CACHE_DIR"):  # the first optimiser makes that folder
+            self.state = State(network, copy.deepcopy(network).eval(), make_optimiser(network, recipe))
         self._pairs = [
             [value for value in part.state_dict().values() if value.is_floating_point()]
             for part in (self.state.average, network)

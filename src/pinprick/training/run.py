@@ -59,7 +59,7 @@ def run_training(settings: Settings, out: Path, device: str, started: float) -> 
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".", dir=out) as meeting:
         arguments = (settings, out, device, time.monotonic() - started, Path(meeting).absolute() / "ranks")
-        torch.multiprocessing.spawn(_train_rank, arguments, settings.processes)  # type: ignore[attr-defined]
+        torch.multiprocessing.spawn(_train_rank, arguments, settings.processes)  # type: ignore[attr-defined, no-untyped-call]
     return task.failures
 
 

@@ -30,7 +30,7 @@ def open_voc(root: Path) -> BoxSet | None:
 
 def _parse(path: Path, labels: Labels) -> None:
     text = read_text(path)
-    parser = ElementTree.XMLPullParser(["start"])
+    parser: ElementTree.XMLPullParser[ElementTree.Element] = ElementTree.XMLPullParser(["start"])
     objects = []
     try:
         # Fed by line, because ElementTree keeps no line numbers.

@@ -50,7 +50,7 @@ class Writer:
         self._classes += [name for name in dict.fromkeys(names) if name not in self._classes]
         objects = Detections.from_boxes(boxes, np.ones(len(names)), np.array(names), shape)
         self._splits[split].append(
-            (image, replace(objects, columns={"iscrowd": np.array(difficult or [0] * len(names), int)}))
+            (image, replace(objects, columns={"iscrowd": np.array(difficult or [False] * len(names), int)}))
         )
 
 

@@ -39,7 +39,7 @@ class ObjectNetwork(Network):
         rows = [theirs.classes.index(name) if name in theirs.classes else 0 for name in ours.classes]
 
         def for_our_classes(value: Tensor) -> Tensor:
-            return value.unflatten(0, (-1, len(theirs.classes)))[:, rows].flatten(0, 1)
+            return torch.unflatten(value, 0, (-1, len(theirs.classes)))[:, rows].flatten(0, 1)
 
         super().adopt(
             {key: for_our_classes(value) if "classify" in key else value for key, value in weights.items()},

@@ -70,20 +70,26 @@ class CentreNet(ObjectNetwork):
     def loss(self, *batch: Tensor) -> Tensor:
         logits, reaches = self.maps(batch[0])
         centres, objects = cell_centres(logits, STRIDE), Objects.of(batch[1])
+        lines = centres[0, : logits.shape[3]]  # crops are square
         logits, reaches = logits.flatten(2), reaches.flatten(2)
 
         # A Gaussian about the true centre, scaled to 1 at the nearest cell: a centre on the line between
         # two cells then leaves the network in no doubt.
         spreads = ((objects.ends - objects.starts) / 7).clamp(1.8, 3.2)[..., None]
-        distances = (((centres - (objects.starts + objects.ends)[..., None] / 2) / spreads) ** 2).sum(
-            dim=2
-        ) / 2
-        bumps = (distances.amin(dim=2, keepdim=True) - distances).exp() * (objects.classes >= 0)
-        heat, owners = bumps.max(dim=1)
+        distances = ((lines - (objects.starts + objects.ends)[..., None] / 2) / spreads) ** 2 / 2
+        falloffs = (distances.amin(dim=3, keepdim=True) - distances).clamp(min=-20).exp() * (
+            objects.classes >= 0
+        )[..., None]
+        heat, owners = (falloffs[:, :, 1, :, None] * falloffs[:, :, 0, None]).flatten(2).max(dim=1)
         owned = objects.at_cells(owners)
-        ignored = (objects.contain(centres) & (objects.classes == IGNORE)).any(dim=1) & (heat < 0.1)
+        spans = (
+            (lines > objects.starts[..., None])
+            & (lines < objects.ends[..., None])
+            & (objects.classes == IGNORE)[..., None]
+        ).float()
+        ignored = ((spans[:, :, 1].mT @ spans[:, :, 0]).flatten(1) > 0) & (heat < 0.1)
         # Every object weighs about the same, whatever its size.
-        share = bumps.sum(dim=2).take_along_dim(owners, dim=1).clamp(min=1)
+        share = falloffs.sum(dim=3).prod(dim=2).take_along_dim(owners, dim=1).clamp(min=1)
         count = (objects.classes >= 0).sum().clamp(min=1)
 
         targets = heat[:, None] * owned.one_hot(self.classes)

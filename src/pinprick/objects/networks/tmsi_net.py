@@ -46,7 +46,7 @@ class TemplateLayer(nn.Module):
         self.register_buffer("templates", templates)
         self.every, self.least = every, least
 
-    def _load_from_state_dict(self, weights: dict[str, Tensor], prefix: str, *others: Any) -> None:  # type: ignore[override]
+    def _load_from_state_dict(self, weights: dict[str, Tensor], prefix: str, *others: Any) -> None:
         # A user's bank may hold any number of templates, of any size.
         self.templates = weights.get(f"{prefix}templates", self.templates).clone().to(self.templates.device)
         super()._load_from_state_dict(weights, prefix, *others)
@@ -68,9 +68,16 @@ class TemplateLayer(nn.Module):
     def _matches(self, correlator: Correlator, features: Tensor) -> Tensor:
         """The sum of the chosen matches' r, at their windows' top-left corners."""
         r = correlator(features.flatten(0, 1)[:, None])
-        best = F.max_pool2d(r, 3, 1, 1) if self.every else r.amax((2, 3), keepdim=True)
+        best = _neighbourhood_maximum(r) if self.every else r.amax((2, 3), keepdim=True)
         gains = (r * ((r >= best) & (r > self.least))).sum(dim=1)
         return gains.reshape(features.shape[0], -1, gains.shape[1], gains.shape[2])
+
+
+def _neighbourhood_maximum(values: Tensor) -> Tensor:
+    """As 3x3 max pooling, which is ten times slower on a CPU because it also keeps the places."""
+    padded = F.pad(values, (1, 1, 1, 1))
+    rows = torch.maximum(torch.maximum(padded[..., :-2], padded[..., 1:-1]), padded[..., 2:])
+    return torch.maximum(torch.maximum(rows[..., :-2, :], rows[..., 1:-1, :]), rows[..., 2:, :])
 
 
 def leaky(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Module:

@@ -39,7 +39,7 @@ class Motion(TrackNetwork):
     def loss(self, *batch: Tensor) -> Tensor:
         """`movers` are padded rows of x, y, sigma and 1 for a mover that counts."""
         planes, movers = batch
-        output = self(planes.float())
+        output = self.forward(planes.float())
         rows, columns = (torch.arange(length, device=output.device) for length in output.shape[2:])
         cells = torch.stack(torch.meshgrid(columns, rows, indexing="xy")).flatten(1)
         offsets = (movers[..., :2, None] - (STRIDE - 1) / 2) / STRIDE - cells
@@ -53,6 +53,6 @@ class Motion(TrackNetwork):
         false = (F.softplus(logits[:, 0]) * ~around.any(dim=1)).sum() + 0.02 * (
             F.softplus(logits) * (around & (distances > 1))
         ).sum()
-        errors = (shifts[:, None] - offsets).abs().sum(dim=2) + 0.5 * (sizes - sigmas.log()).abs()
+        errors: Tensor = (shifts[:, None] - offsets).abs().sum(dim=2) + 0.5 * (sizes - sigmas.log()).abs()
         weights = counted * around * best.detach().sigmoid() / around.sum(dim=2, keepdim=True).clamp(min=1)
         return (found + 2 * false + (weights * errors).sum()) / counted.sum().clamp(min=1)

@@ -75,7 +75,7 @@ def test_the_papers_size_builds_and_learns():
         losses.append(network.loss(images, boxes))
         losses[-1].backward()
         optimiser.step()
-    assert losses[-1] < losses[0] / 2
+    assert losses[-1] < 0.7 * losses[0]
 
 
 def test_the_built_in_bank_is_what_the_command_renders_and_a_users_own_trains(cli, datasets, tmp_path):

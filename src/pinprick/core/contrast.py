@@ -10,7 +10,10 @@ CELL = 8
 
 
 def coarsen(values: Floats) -> Floats:
-    return np.asarray(cv2.resize(values, None, fx=1 / CELL, fy=1 / CELL, interpolation=cv2.INTER_AREA))
+    # Halving has a SIMD path that other factors lack.
+    for _ in range(CELL.bit_length() - 1):
+        values = cv2.resize(values, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return values
 
 
 def refine(cells: Floats) -> Floats:

@@ -56,9 +56,15 @@ class ObjectModel(Model):
         row, column = np.divmod(cells - (ends - rows * columns)[level], columns[level])
         centres = (np.column_stack([column, row]) + 0.5) * strides[level, None]
         boxes = np.hstack([centres - reaches[:2, cells].T, centres + reaches[2:, cells].T])
-        scores = chances[:, cells].max(axis=0)
-        kept = suppress_overlaps(boxes, scores, self.card.overlap)
-        return boxes[kept], scores[kept], chances[:, cells[kept]].argmax(axis=0), centres[kept]
+        chances = chances[:, cells]
+        kept = suppress_overlaps(boxes, chances.max(axis=0), self.card.overlap)
+        # An object's other classes never pass the card's threshold: by default it is reported once, and
+        # below that, as when scoring, also as what else it may be.
+        chances = chances[:, kept].astype(float)
+        runner_up = np.arange(len(chances))[:, None] != chances.argmax(axis=0)
+        chances[runner_up] = chances[runner_up].clip(max=self.card.threshold)
+        classes, objects = np.nonzero(chances > max(threshold, LEAST_SCORE))
+        return boxes[kept[objects]], chances[classes, objects], classes, centres[kept[objects]]
 
 
 class SceneSearch:

@@ -9,6 +9,8 @@ import numpy as np
 from pinprick.core.arrays import Array, Floats
 
 MOST_ROUNDS = 200
+PEDESTAL = 1
+"""Ranks are judged against the largest singular value, so a frame whose background is at 0 needs a level."""
 
 
 class Patches:
@@ -99,7 +101,7 @@ def nipps(frame: Floats, size: int = 50, step: int = 10, weight: float = 2, ener
     Those spared are the ones that hold more than `energy` of the sum.
     """
     patches = Patches(frame.shape, size, _thinned(frame, size, step))
-    cut = patches.cut(frame)
+    cut = patches.cut(frame + PEDESTAL)
     data = cut.reshape(len(cut), -1)
     precise = data.astype(float)
     values = np.sqrt(np.linalg.eigvalsh(precise @ precise.T).clip(0))
@@ -132,7 +134,7 @@ def corner_prior(frame: Floats) -> Floats:
 def pstnn(frame: Floats, size: int = 40, step: int = 40, weight: float = 0.7, energy: float = 0.1) -> Floats:
     """Zhang and Peng 2019: the partial sum of the tensor nuclear norm, and a reweighted prior for targets."""
     patches = Patches(frame.shape, size, step)
-    data, prior = patches.cut(255 * frame), patches.cut(corner_prior(frame)) + np.float32(1e-12)
+    data, prior = patches.cut(255 * (frame + PEDESTAL)), patches.cut(corner_prior(frame)) + np.float32(1e-12)
     values = np.linalg.svd(np.hstack(list(data)), compute_uv=False)
     spared, cost = int((values > energy * values[0]).sum()), weight / (data.shape[1] * len(data)) ** 0.5
     weights = 1 / prior

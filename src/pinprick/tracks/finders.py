@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 
@@ -52,7 +53,7 @@ class RegisteredFinder:
 class MotionFinder(RegisteredFinder):
     """A network picks out what one frame shows, however slow or fast; path sums find what none does."""
 
-    delay = RegisteredFinder.delay + faint.DELAY
+    delay = RegisteredFinder.delay + STRETCH + faint.DELAY
 
     def __init__(self, engine: Engine) -> None:
         super().__init__()
@@ -60,16 +61,26 @@ class MotionFinder(RegisteredFinder):
         self._whiten = faint.Whitener()
         self._faint = faint.FaintSearch()
         self._waiting: deque[tuple[Sightings, Floats]] = deque()
+        # Searching one stretch takes about as long as preparing the next, so the two go on side by side.
+        self._searcher = ThreadPoolExecutor(1)
+        self._searches: deque[Future[list[Sightings]]] = deque()
 
     def _look(self, view: View, excess: Excess, far: list[View]) -> Iterator[Sightings]:
+        self._searches.append(self._searcher.submit(self._search, view, excess, far))
+        if len(self._searches) > STRETCH:
+            yield from self._searches.popleft().result()
+
+    def _search(self, view: View, excess: Excess, far: list[View]) -> list[Sightings]:
         sheet = Sheet(view.time, self._whiten(excess), view.pose)
-        self._waiting.append(
-            (_decode(self._engine(features(view, excess, far)[None])[0], view, excess), sheet.values)
-        )
-        return self._release(self._faint.push(sheet))
+        output = self._engine(features(view, excess, far)[None])[0]
+        self._waiting.append((_decode(output, view, excess), sheet.values))
+        return list(self._release(self._faint.push(sheet)))
 
     def _flush(self) -> Iterator[Sightings]:
-        return self._release(self._faint.push(None))
+        while self._searches:
+            yield from self._searches.popleft().result()
+        self._searcher.shutdown()
+        yield from self._release(self._faint.push(None))
 
     def _release(self, before: int) -> Iterator[Sightings]:
         while self._waiting and self._waiting[0][0].time < before:

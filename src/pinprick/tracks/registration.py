@@ -30,7 +30,8 @@ class Key(NamedTuple):
 
 def _texture(smooth: Floats, scale: float) -> Array:
     """8 bits, compressed so that faint cloud counts beside bright buildings."""
-    return np.asarray(smooth * (120 / (np.abs(smooth) + np.float32(4 * scale))) + 128.5, np.uint8)
+    ratio = cv2.divide(smooth, np.abs(smooth) + np.float32(14 * scale))
+    return np.asarray(cv2.convertScaleAbs(ratio, alpha=120, beta=128))
 
 
 def _patches(texture: Array, points: Array) -> Array:
@@ -41,6 +42,15 @@ def _patches(texture: Array, points: Array) -> Array:
     rows = sample_at(texture, places).astype(np.float32)
     rows -= rows.mean(axis=1, keepdims=True)
     return np.asarray(rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-3))
+
+
+def _blind_direction(first: Array, second: Array) -> Array | None:
+    """Along a wire or a level horizon, matched patches agree no better than noise, and their shifts are noise."""
+    slopes = [np.reshape(np.gradient(rows.reshape(-1, PATCH, PATCH), axis=(2, 1)), (2, -1)) for rows in (first, second)]
+    shared = slopes[0] @ slopes[1].T
+    agreements, directions = np.linalg.eigh(shared + shared.T)
+    energy = sum(((directions[:, 0] @ part) ** 2).sum() for part in slopes)
+    return directions[:, 0] if agreements[0] < min(0.5 * energy, 0.25 * agreements[1]) else None
 
 
 def _fit(points: Array, seen: Array, weights: Array, side: float) -> tuple[Array, int]:
@@ -56,7 +66,8 @@ def _fit(points: Array, seen: Array, weights: Array, side: float) -> tuple[Array
         errors = np.linalg.norm(design @ solution - shifts, axis=1)
     matrix = translation(solution[2] - centre @ solution[:2] / side)
     matrix[:2, :2] += solution[:2].T / side
-    return matrix, int((errors < 1).sum())
+    # Noise alone reaches the lowest weights now and then.
+    return matrix, int(((errors < 1) * np.where(weights > 0.3, 1, 0.4)).sum())
 
 
 def _faint_shift(key: Array, texture: Array, least: float) -> Array | None:
@@ -74,8 +85,13 @@ def _faint_shift(key: Array, texture: Array, least: float) -> Array | None:
         for left in np.linspace(SEARCH, key.shape[1] - SEARCH - width, 3).astype(int)
     ]
     surface = np.sort(surfaces, axis=0)[:6].mean(axis=0)  # the best three blocks may hold targets
+    squares = np.arange(-SEARCH, SEARCH + 1) ** 2
+    surface -= (squares[:, None] + squares) / (30 * math.sqrt(height * width))  # small shakes are the likelier
     row, column = np.add(np.unravel_index(surface[1:-1, 1:-1].argmax(), (2 * SEARCH - 1,) * 2), 1)
-    if surface[row, column] - np.median(surface) < least / math.sqrt(height * width):
+    rivals = surface.copy()
+    rivals[max(row - 2, 0) : row + 3, max(column - 2, 0) : column + 3] = -1
+    margins = (surface[row, column] - np.array([np.percentile(surface, 75), rivals.max()])) * math.sqrt(height * width)
+    if margins[0] < least or margins[1] < least / 4:  # the second is small along a ridge
         return None
     lines = (surface[row, column - 1 : column + 2], surface[row - 1 : row + 2, column])
     vertices = [
@@ -94,8 +110,10 @@ class Registrar:
 
     def pose(self, detail: Floats) -> Array:
         """The matrix from scene to frame coordinates, for the next frame less its local mean."""
-        smooth = spot_filter(detail)
-        self._scale = self._scale or float(np.abs(smooth[::4, ::4]).mean())
+        self._scale = self._scale or float(np.abs(spot_filter(detail)).mean())
+        # Hot pixels stay put while the scene moves, so nothing may stand far above its neighbours.
+        median = cv2.medianBlur(np.ascontiguousarray(detail), 3)
+        smooth = spot_filter(np.minimum(detail, median + 2 * np.abs(median) + np.float32(8 * self._scale)))
         texture = _texture(smooth, self._scale + 1e-30)
         pose, agreeing, located = np.eye(3), 0, True
         if key := self._key:
@@ -145,9 +163,12 @@ class Registrar:
             flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
             minEigThreshold=1e-6,
         )
-        likeness = (_patches(texture, seen) * key.patches).sum(axis=1)
+        patches = _patches(texture, seen)
+        likeness = (patches * key.patches).sum(axis=1)
         good = (found.ravel() > 0) & (likeness > 0.6)
         if good.sum() < LEAST_AGREEING:
             return guess, 0
-        weights = 0.1 / (1.05 - likeness[good])
-        return _fit(key.points[good].astype(float), seen[good].astype(float), weights, max(texture.shape) / 2)
+        points, seen = key.points[good].astype(float), seen[good].astype(float)
+        if (blind := _blind_direction(key.patches[good], patches[good])) is not None:
+            seen -= np.outer((seen - start[good]) @ blind, blind)
+        return _fit(points, seen, 0.1 / (1.05 - likeness[good]), max(texture.shape) / 2)

@@ -189,3 +189,9 @@ def test_a_cluster_gives_the_serial_result_though_a_worker_is_killed(
         workers[0].send_signal(signal.SIGKILL)
         assert process.wait(120) == 0
     assert contents(tmp_path / "out") == archive[1]
+
+
+def test_a_name_that_is_not_utf8_is_named_and_the_others_processed(frames, tmp_path):
+    (frames / "0.png").rename(frames / "caf\udce9.png")
+    detected = pinprick.detect_files(frames, tmp_path / "out")
+    assert (detected.images, "not UTF-8" in detected.failures[0]) == (7, True)

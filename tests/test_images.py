@@ -133,14 +133,11 @@ def test_a_bad_file_is_named_with_its_cause(content, cause, tmp_path):
         read_image(tmp_path / "bad.png")
 
 
-def test_real_odd_files(data):
-    plain, misnamed = (read_image(data / "odd" / name) for name in ("thermal-14bit.png", "png-named-as.tiff"))
-    assert np.array_equal(plain.pixels, misnamed.pixels)
-    assert plain.pixels.max() > 255
-    assert np.array_equal(
-        read_image(data / "odd/radiometric.tiff").pixels[..., 0],
-        tifffile.imread(data / "odd/radiometric.tiff"),
-    )
+@pytest.mark.parametrize("name", ["thermal-14bit.png", "png-named-as.tiff", "radiometric.tiff"])
+def test_real_odd_files_keep_their_depth(data, name):
+    pixels = read_image(data / "odd" / name).pixels[..., 0]
+    assert pixels.max() > 255
+    assert np.array_equal(pixels, cv2.imread(str(data / "odd" / name), cv2.IMREAD_UNCHANGED))
 
 
 def test_frames_sort_as_people_count():

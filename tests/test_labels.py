@@ -27,7 +27,7 @@ COCO = {
     "categories": [{"id": 1, "name": "car"}, {"id": 5, "name": "truck"}],
     "annotations": [
         {"image_id": 7, "category_id": 1, "bbox": [20, 10, 40, 20]},
-        {"image_id": 7, "category_id": 5, "bbox": [100, 50, 50, 50]},
+        {"image_id": 7.0, "category_id": "5", "bbox": [100, 50, 50, 50]},
     ],
 }
 NAMES = {"data.yaml": "names:\n  0: car\n  1: truck\n"}

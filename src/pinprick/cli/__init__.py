@@ -5,6 +5,7 @@ import pkgutil
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from io import TextIOWrapper
 
 from pinprick.cli import commands
 from pinprick.cli.app import app
@@ -14,6 +15,8 @@ from pinprick.core.errors import PinprickError
 def main(arguments: Sequence[str] | None = None) -> None:
     for command in pkgutil.iter_modules(commands.__path__):
         import_module(f"{commands.__name__}.{command.name}")
+    if isinstance(sys.stdout, TextIOWrapper):  # a name that the terminal cannot show must not end the run
+        sys.stdout.reconfigure(errors="backslashreplace")
     log = logging.getLogger("pinprick")
     handler = logging.StreamHandler()
     log.addHandler(handler)

@@ -58,7 +58,7 @@ def find_sequences(root: Path) -> dict[str, list[Path]]:
 
 def read_paths(path: Path) -> Paths:
     """Rows of frame with x and y, or with a box; track and score are optional."""
-    names = set(read_table(path, ()))
+    names = set(read_table(path, (), ("frame",)))
     boxed = set(BOX_COLUMNS) <= names and not {"x", "y"} <= names
     table = read_table(path, ("frame", *(BOX_COLUMNS if boxed else "xy"), *({"score"} & names)))
     frames = table["frame"]

@@ -114,6 +114,8 @@ def read_list(path: Path, images: Sequence[Path]) -> list[Path]:
         if not (image := by_name.get(name) or by_name.get(name.casefold())):
             raise file_error(path, f"there is no image named {name!r}", number)
         listed.append(image)
+    if not listed and split_of(path.stem) == "train":
+        raise file_error(path, "the list is empty")
     return list(dict.fromkeys(listed))
 
 

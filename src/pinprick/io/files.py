@@ -64,7 +64,9 @@ def expand_inputs(
         if not found:
             cause = f"holds no {', '.join(sorted(suffixes))} file" if path.is_dir() else "no such file"
             errors.append(file_error(given, cause))
-        files += found
+        garbled = [path for path in found if re.search("[\ud800-\udfff]", str(path.absolute()))]
+        errors += [file_error(ascii(str(path)), "the name is not UTF-8; rename it") for path in garbled]
+        files += [path for path in found if path not in garbled]
     for error in errors:
         if failures is None or not files:
             raise error

@@ -1,6 +1,6 @@
 """The one reader of whole images: any depth, by content and not by suffix, upright."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
@@ -178,11 +178,13 @@ def _read_tiff(path: Path) -> Raster:
         return _from_page(tiff.pages.first)
 
 
-def read_tiff_pages(path: Path) -> Iterator[Raster]:
+def read_tiff_pages(path: Path, check: Callable[[Sequence[int]], None]) -> Iterator[Raster]:
     import tifffile
 
     with _decoding(path), tifffile.TiffFile(path) as tiff:
-        yield from map(_from_page, _full_pages(tiff))
+        for page in _full_pages(tiff):
+            check((page.imagelength, page.imagewidth))
+            yield _from_page(page)
 
 
 def _full_pages(tiff: Any) -> Iterator[Any]:

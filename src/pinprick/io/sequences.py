@@ -12,7 +12,7 @@ from pinprick.core.arrays import Array
 from pinprick.core.errors import PinprickError, file_error, naming, require
 from pinprick.core.limits import MAX_FRAME_PIXELS
 from pinprick.io.files import AnyPath, expand_inputs, find_child
-from pinprick.io.images import IMAGE_SUFFIXES, Raster, is_tiff, read_image, read_tiff_pages
+from pinprick.io.images import IMAGE_SUFFIXES, Raster, image_shape, is_tiff, read_image, read_tiff_pages
 
 FITS_SUFFIXES = frozenset({".fit", ".fits", ".fts", ".fz"})
 VIDEO_SUFFIXES = frozenset(
@@ -83,8 +83,11 @@ def _file_frames(path: Path) -> Iterator[Frame]:
     if start == b"SIMPLE" or FITS_SUFFIXES & {suffix.lower() for suffix in path.suffixes[-2:]}:
         return _fits_frames(path)
     if is_tiff(path):
-        return map(Frame, read_tiff_pages(path))
-    return iter([Frame(read_image(path))]) if path.suffix.lower() in IMAGE_SUFFIXES else _video_frames(path)
+        return map(Frame, read_tiff_pages(path, _check_size))
+    if path.suffix.lower() not in IMAGE_SUFFIXES:
+        return _video_frames(path)
+    _check_size(image_shape(path))
+    return iter([Frame(read_image(path))])
 
 
 def _fits_frames(path: Path) -> Iterator[Frame]:

@@ -17,7 +17,7 @@ NORMALISATION = "scene-standard"
 RGB = ["red", "green", "blue"]
 SAMPLED_WINDOWS = 8  # along each side of a large scene
 SAMPLED_SIDE = 256
-SAMPLED_PIXELS = 16_000
+SAMPLED_PIXELS = 5_000
 
 
 def choose_bands(scene: Scene, wanted: Sequence[str], asked: Sequence[int] | None = None) -> list[int]:

@@ -140,11 +140,10 @@ class ObjectSampler:
 
 
 def _fair_odds(objects: Sequence[tuple[Picture, Array]]) -> Array:
-    """Cumulative odds under which neither one full car park nor one common class takes all the crops."""
-    classes = np.array([box[4] for _, box in objects], int)
-    odds = np.cumsum(
-        (np.array([len(picture.boxes) for picture, _ in objects]) * np.bincount(classes)[classes]) ** -0.5
-    )
+    """Cumulative odds under which no full car park or common class takes all the crops, and small objects get more."""
+    boxes = np.reshape([box for _, box in objects], (-1, 5))
+    classes, crowds = boxes[:, 4].astype(int), np.array([len(picture.boxes) for picture, _ in objects])
+    odds = np.cumsum((crowds * np.bincount(classes)[classes]) ** -0.5 / longer_sides(boxes).clip(8, 24))
     return odds / odds[-1] if objects else odds
 
 

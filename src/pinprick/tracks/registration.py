@@ -46,7 +46,10 @@ def _patches(texture: Array, points: Array) -> Array:
 
 def _blind_direction(first: Array, second: Array) -> Array | None:
     """Along a wire or a level horizon, matched patches agree no better than noise, and their shifts are noise."""
-    slopes = [np.reshape(np.gradient(rows.reshape(-1, PATCH, PATCH), axis=(2, 1)), (2, -1)) for rows in (first, second)]
+    slopes = [
+        np.reshape(np.gradient(rows.reshape(-1, PATCH, PATCH), axis=(2, 1)), (2, -1))
+        for rows in (first, second)
+    ]
     shared = slopes[0] @ slopes[1].T
     agreements, directions = np.linalg.eigh(shared + shared.T)
     energy = sum(((directions[:, 0] @ part) ** 2).sum() for part in slopes)
@@ -86,11 +89,15 @@ def _faint_shift(key: Array, texture: Array, least: float) -> Array | None:
     ]
     surface = np.sort(surfaces, axis=0)[:6].mean(axis=0)  # the best three blocks may hold targets
     squares = np.arange(-SEARCH, SEARCH + 1) ** 2
-    surface -= (squares[:, None] + squares) / (30 * math.sqrt(height * width))  # small shakes are the likelier
+    surface -= (squares[:, None] + squares) / (
+        30 * math.sqrt(height * width)
+    )  # small shakes are the likelier
     row, column = np.add(np.unravel_index(surface[1:-1, 1:-1].argmax(), (2 * SEARCH - 1,) * 2), 1)
     rivals = surface.copy()
     rivals[max(row - 2, 0) : row + 3, max(column - 2, 0) : column + 3] = -1
-    margins = (surface[row, column] - np.array([np.percentile(surface, 75), rivals.max()])) * math.sqrt(height * width)
+    margins = (surface[row, column] - np.array([np.percentile(surface, 75), rivals.max()])) * math.sqrt(
+        height * width
+    )
     if margins[0] < least or margins[1] < least / 4:  # the second is small along a ridge
         return None
     lines = (surface[row, column - 1 : column + 2], surface[row - 1 : row + 2, column])

@@ -34,7 +34,7 @@ class Addition(Record):
     """The class, or in a sequence the track."""
 
 
-class Correction(Record):
+class Correction(Record, defer_build=False):
     """One line of corrections.jsonl. Targets are numbered as the result's rows, then in the order added."""
 
     targets: list[Index] = []

@@ -19,7 +19,7 @@ class _Image(BaseModel, defer_build=True):
     file_name: str
 
 
-class _Category(BaseModel, defer_build=True, coerce_numbers_to_str=True):
+class _Category(BaseModel, defer_build=True, coerce_numbers_to_str=True, str_strip_whitespace=True):
     id: int
     name: str
 
@@ -28,6 +28,11 @@ class _Coco(BaseModel, defer_build=True):
     images: list[_Image]
     categories: list[_Category]
     annotations: list[dict[str, Any]] = []
+
+
+def _key(identifier: object) -> str:
+    """7, 7.0 and "7" are one id: tables that pass through pandas come out with any of them."""
+    return str(identifier).removesuffix(".0")
 
 
 def _looks_like_coco(path: Path) -> bool:
@@ -72,19 +77,19 @@ def open_coco(root: Path) -> BoxSet | None:
             exact = (folder / name for folder in searched if (folder / name).is_file())
             image = next(exact, None) or by_name.get(Path(name).name.casefold(), searched[0] / name)
             splits[split].append(image)
-            homes[image] = paths[0], str(entry.id)
+            homes[image] = paths[0], _key(entry.id)
 
     @cache
     def annotations(path: Path) -> tuple[dict[str, str], dict[str, list[tuple[int, dict[str, Any]]]]]:
         content = read_record(path, _Coco)
         by_image: dict[str, list[tuple[int, dict[str, Any]]]] = {
-            str(entry.id): [] for entry in content.images
+            _key(entry.id): [] for entry in content.images
         }
         for number, annotation in enumerate(content.annotations, start=1):
-            if str(annotation.get("image_id")) not in by_image:
+            if _key(annotation.get("image_id")) not in by_image:
                 raise file_error(path, f"annotation {number} has an image_id that is not among the images")
-            by_image[str(annotation["image_id"])].append((number, annotation))
-        return {str(category.id): category.name for category in content.categories}, by_image
+            by_image[_key(annotation["image_id"])].append((number, annotation))
+        return {_key(category.id): category.name for category in content.categories}, by_image
 
     def parse(image: Path) -> Labels:
         path, key = homes[image]
@@ -92,7 +97,7 @@ def open_coco(root: Path) -> BoxSet | None:
         labels = Labels(image_shape(image))
         for number, annotation in by_image[key]:
             with labels.entry(path, f"annotation {number} (id {annotation.get('id')})"):
-                box, name = annotation.get("bbox"), names.get(str(annotation.get("category_id")))
+                box, name = annotation.get("bbox"), names.get(_key(annotation.get("category_id")))
                 if not isinstance(box, list) or len(box) != 4 or name is None:
                     raise PinprickError("needs a bbox of 4 numbers, and a category_id among the categories")
                 left, top, width, height = numbers(box)

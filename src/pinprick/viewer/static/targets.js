@@ -1,7 +1,7 @@
 // The result's targets, as columns, and the requests that change them.
 
 const COLOURS = {
-  "": "#e69f00", hit: "#2fc49a", false: "#f0643c", miss: "#56b4e9", accepted: "#7ddf64", rejected: "#868e96",
+  "": "#e69f00", hit: "#2fc49a", false: "#f0643c", miss: "#56b4e9", accepted: "#7ddf64", rejected: "#c86bfa",
 };
 
 export async function request(address, body) {

@@ -78,18 +78,10 @@ def cases(root, out, size):
     )
     result = root / "result"
     pinprick.detect_files(spots / "images", result, masks=True)
-    (result / "corrections.jsonl").write_text(
-        "".join(f'{{"reviewed": {index}}}\n' for index in range(frames))
-    )
-    yield (
-        f"view --export ({frames})",
-        f"view {result} --export {out}",
-        lambda: export_dataset(Review(result), out),
-    )
+    (result / "corrections.jsonl").write_text("".join(f'{{"reviewed": {index}}}\n' for index in range(frames)))
+    yield (f"view --export ({frames})", f"view {result} --export {out}", lambda: export_dataset(Review(result), out))
     if size is SIZES["small"]:  # these take no input that grows
-        write_image(
-            picture := root / "picture.png", pinprick.load("planes").detect(boxes / "images/0.png").image
-        )
+        write_image(picture := root / "picture.png", pinprick.load("planes").detect(boxes / "images/0.png").image)
         yield "features", f"features {picture} --out {out}", lambda: feature_figure("tmsi-net", picture)
         yield "simulate templates", f"simulate templates --out {out}", lambda: simulation.write_templates(out)
         yield "export", f"export infrared --out {out}", lambda: pinprick.export("infrared", out)
@@ -107,8 +99,5 @@ if __name__ == "__main__":
                 shutil.rmtree(out, ignore_errors=True)
                 started = time.perf_counter()
                 call()
-                print(
-                    f"| {title} | {seconds:.2f} | {peak:.0f} | {time.perf_counter() - started:.2f} |",
-                    flush=True,
-                )
+                print(f"| {title} | {seconds:.2f} | {peak:.0f} | {time.perf_counter() - started:.2f} |", flush=True)
                 shutil.rmtree(out, ignore_errors=True)

@@ -29,19 +29,11 @@ def spots(options, scratch):
     for precision in ("auto", "f32"):
         models = {name: pinprick.load(name, precision=precision) for name in ("infrared", "hode-net")}
         seconds = side_by_side(
-            {
-                name: lambda model=model: [model.detect(frame) for frame in frames]
-                for name, model in models.items()
-            },
-            3,
+            {name: lambda model=model: [model.detect(frame) for frame in frames] for name, model in models.items()}, 3
         )
         ours, theirs = (1000 * value / len(frames) for value in seconds.values())
-        print(
-            f"{precision}: infrared {ours:.1f} ms, hode-net {theirs:.1f} ms at 640x512: {theirs / ours:.1f}x"
-        )
-    starts = [
-        run([*PINPRICK, "detect", files[0], "--out", scratch / "out", "--overwrite"])[0] for _ in range(6)
-    ]
+        print(f"{precision}: infrared {ours:.1f} ms, hode-net {theirs:.1f} ms at 640x512: {theirs / ours:.1f}x")
+    starts = [run([*PINPRICK, "detect", files[0], "--out", scratch / "out", "--overwrite"])[0] for _ in range(6)]
     print(f"the command on one frame, from start to exit: {np.median(starts[1:]):.2f} s")
 
 
@@ -53,26 +45,16 @@ def objects(options, scratch):
         actions = {"ours": lambda model=model: model.detect(tile)}
         if options.peer_onnx:
             settings = {"INFERENCE_PRECISION_HINT": hint, "PERFORMANCE_HINT": "LATENCY"}
-            request = (
-                import_openvino()
-                .Core()
-                .compile_model(options.peer_onnx, "CPU", settings)
-                .create_infer_request()
-            )
+            request = import_openvino().Core().compile_model(options.peer_onnx, "CPU", settings).create_infer_request()
             request.get_input_tensor().data[:] = tile.transpose(2, 0, 1) / 255
             actions["peer"] = lambda request=request: request.infer(share_outputs=True)
         seconds = side_by_side(actions, 100)
-        peer = (
-            f", the peer's bare network {1000 * seconds['peer']:.2f} ms: {seconds['peer'] / seconds['ours']:.2f}x"
-            if options.peer_onnx
-            else ""
-        )
-        print(f"{precision}: the whole call at 640x640 {1000 * seconds['ours']:.2f} ms{peer}")
+        print(f"{precision}: the whole call at 640x640 {1000 * seconds['ours']:.2f} ms")
+        if peer := seconds.get("peer"):
+            print(f"  the peer's bare network {1000 * peer:.2f} ms: {peer / seconds['ours']:.2f}x")
     ours = np.median(
         [
-            run([*PINPRICK, "detect", scene, "--model", "vehicles", "--out", scratch / "out", "--overwrite"])[
-                0
-            ]
+            run([*PINPRICK, "detect", scene, "--model", "vehicles", "--out", scratch / "out", "--overwrite"])[0]
             for _ in range(3)
         ]
     )
@@ -86,39 +68,28 @@ def objects(options, scratch):
             search.gather([search.search(part) for part in search.tiles(shift=shift)]) for shift in (0, 400)
         )
     print(
-        f"shifting the grid: {len(first)} and {len(second)} detections, {len(match_points(first.xy, second.xy, 0.5)[0])} the same"
+        f"shifting the grid: {len(first)} and {len(second)} detections, "
+        f"{len(match_points(first.xy, second.xy, 0.5)[0])} the same"
     )
 
 
 def scenes(_, scratch):
     for side, layout in ((5000, {"tiled": True}), (15812, {"tiled": True}), (15812, {"tiled": False})):
         path = write_scene(scratch / "scene.tif", side, 1.2, compress="lzw", **layout)
-        seconds, peak = run(
-            [*PINPRICK, "detect", path, "--model", "planes", "--out", scratch / "out", "--overwrite"]
-        )
+        seconds, peak = run([*PINPRICK, "detect", path, "--model", "planes", "--out", scratch / "out", "--overwrite"])
         found = len((scratch / "out/detections.csv").read_text().splitlines()) - 1
-        print(
-            f"{side**2 / 1e6:.0f} megapixels, {layout}, LZW: {seconds:.1f} s, {peak:.0f} MB, {found} detections"
-        )
+        print(f"{side**2 / 1e6:.0f} megapixels, {layout}, LZW: {seconds:.1f} s, {peak:.0f} MB, {found} detections")
 
 
 def tracks(options, _):
     background = read_image(sorted((options.data / "backgrounds/test").iterdir())[0]).grey()
-    frames = list(
-        Simulation(Scenario(width=640, height=512, frames=150, snr=4), np.random.default_rng(0), background)
-    )
-    for name, precision, count in (
-        ("motion", "auto", 150),
-        ("motion", "f32", 150),
-        ("ao-convlstm", "auto", 15),
-    ):
+    frames = list(Simulation(Scenario(width=640, height=512, frames=150, snr=4), np.random.default_rng(0), background))
+    for name, precision, count in (("motion", "auto", 150), ("motion", "f32", 150), ("ao-convlstm", "auto", 15)):
         model = pinprick.load(name, precision=precision)
         model.track([frame[:96, :96] for frame in frames[:15]])
         started = time.perf_counter()
         model.track(frames[:count])
-        print(
-            f"{name}, {precision}: {count / (time.perf_counter() - started):.1f} frames a second at 640x512"
-        )
+        print(f"{name}, {precision}: {count / (time.perf_counter() - started):.1f} frames a second at 640x512")
 
 
 def templates(*_):
@@ -131,15 +102,13 @@ def templates(*_):
     with ThreadPoolExecutor(cv2.getNumberOfCPUs()) as pool:
         reference = list(
             pool.map(
-                lambda one: [
-                    cv2.matchTemplate(one, template, cv2.TM_CCOEFF_NORMED).max() for template in bank
-                ],
-                maps,
+                lambda one: [cv2.matchTemplate(one, template, cv2.TM_CCOEFF_NORMED).max() for template in bank], maps
             )
         )
     theirs = time.perf_counter() - started
     print(
-        f"{ours:.2f} s, OpenCV on every core {theirs:.1f} s: {theirs / ours:.1f}x; scores within {np.abs(scores - reference).max():.0e}"
+        f"{ours:.2f} s, OpenCV on every core {theirs:.1f} s: {theirs / ours:.1f}x; "
+        f"scores within {np.abs(scores - reference).max():.0e}"
     )
 
 
@@ -164,18 +133,12 @@ def archive(_, scratch):
         folder.mkdir()
         for index in range(count):
             (folder / f"{index}.png").hardlink_to(originals[index % 100])
-        taken, peak = run(
-            [*PINPRICK, "detect", folder, "--workers", workers, "--out", scratch / "out", "--overwrite"]
-        )
-        print(
-            f"the command on {count} with {workers} worker(s): {count / taken:.0f} frames a second, {peak:.0f} MB"
-        )
+        taken, peak = run([*PINPRICK, "detect", folder, "--workers", workers, "--out", scratch / "out", "--overwrite"])
+        print(f"the command on {count} with {workers} worker(s): {count / taken:.0f} frames a second, {peak:.0f} MB")
 
 
 if __name__ == "__main__":
-    benchmarks = {
-        function.__name__: function for function in (spots, objects, scenes, tracks, templates, archive)
-    }
+    benchmarks = {function.__name__: function for function in (spots, objects, scenes, tracks, templates, archive)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=list(benchmarks), help=", ".join(benchmarks))
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))

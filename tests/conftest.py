@@ -75,9 +75,7 @@ def same_places():
     def check(found, expected, within, spare=0):
         paired = len(match_points(found, expected, within)[0])
         assert len(expected) > spare
-        assert max(len(found), len(expected)) - paired <= spare, (
-            f"{paired} pairs of {len(found)} and {len(expected)}"
-        )
+        assert max(len(found), len(expected)) - paired <= spare, f"{paired} pairs of {len(found)} and {len(expected)}"
 
     return check
 
@@ -89,13 +87,8 @@ def geotiff():
     def write(path, pixels, metres, **profile):
         path.parent.mkdir(parents=True, exist_ok=True)
         height, width, count = pixels.shape
-        place = {
-            "crs": "EPSG:32632",
-            "transform": rasterio.transform.from_origin(500000, 5400000, metres, metres),
-        }
-        with rasterio.open(
-            path, "w", "GTiff", width, height, count, dtype=pixels.dtype, **(place | profile)
-        ) as file:
+        place = {"crs": "EPSG:32632", "transform": rasterio.transform.from_origin(500000, 5400000, metres, metres)}
+        with rasterio.open(path, "w", "GTiff", width, height, count, dtype=pixels.dtype, **(place | profile)) as file:
             file.write(pixels.transpose(2, 0, 1))
         return path
 

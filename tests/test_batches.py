@@ -31,9 +31,7 @@ def test_the_command_writes_what_the_library_finds(cli, frames, tmp_path):
     run = cli("detect", frames, "--masks", "--overlays", "--out", tmp_path / "out")
     assert (run.code, run.err) == (0, "")
     assert (
-        (tmp_path / "out/detections.csv")
-        .read_text()
-        .startswith("image,x,y,xmin,ymin,xmax,ymax,score,label,area,scr\n")
+        (tmp_path / "out/detections.csv").read_text().startswith("image,x,y,xmin,ymin,xmax,ymax,score,label,area,scr\n")
     )
     table, found = read_detections(tmp_path / "out/detections.csv"), pinprick.load().detect(frames / "3.png")
     assert table["x"][table["image"] == "3.png"] == pytest.approx(found.to_pandas()["x"], abs=1e-3)
@@ -47,9 +45,10 @@ def test_bad_files_are_named_and_the_others_processed(cli, frames, tmp_path):
         (frames / stray).write_text("stray")
     run = cli("detect", frames, tmp_path / "absent.png", "--masks", "--out", tmp_path / "out")
     assert run.code == 2
-    assert [
-        ("absent.png: no such file" in line, "4.png: damaged" in line) for line in run.err.splitlines()
-    ] == [(True, False), (False, True)]
+    assert [("absent.png: no such file" in line, "4.png: damaged" in line) for line in run.err.splitlines()] == [
+        (True, False),
+        (False, True),
+    ]
     assert len(list((tmp_path / "out/masks").iterdir())) == 7
 
 
@@ -121,9 +120,7 @@ def archive(tmp_path_factory):
 
 def start_and_catch(*arguments, out):
     """The command, once it has written some masks."""
-    process = subprocess.Popen(
-        [sys.executable, "-m", "pinprick", "detect", *arguments, "--masks", "--out", out]
-    )
+    process = subprocess.Popen([sys.executable, "-m", "pinprick", "detect", *arguments, "--masks", "--out", out])
     while len(list(out.glob(".unfinished/masks/*.png"))) < 60:
         assert process.poll() is None
         time.sleep(0.005)
@@ -159,9 +156,7 @@ def cluster(tmp_path):
         for arguments in (["scheduler", "--port", "0"], worker, worker):
             processes.append(
                 stack.enter_context(
-                    subprocess.Popen(
-                        [sys.executable, "-m", "dask", *arguments, *shared], stderr=subprocess.DEVNULL
-                    )
+                    subprocess.Popen([sys.executable, "-m", "dask", *arguments, *shared], stderr=subprocess.DEVNULL)
                 )
             )
             stack.callback(processes[-1].kill)
@@ -171,13 +166,9 @@ def cluster(tmp_path):
         yield address, processes[1:]
 
 
-def test_a_cluster_gives_the_serial_result_though_a_worker_is_killed(
-    archive, cluster, aerial, geotiff, tmp_path
-):
+def test_a_cluster_gives_the_serial_result_though_a_worker_is_killed(archive, cluster, aerial, geotiff, tmp_path):
     address, workers = cluster
-    scene = geotiff(
-        tmp_path / "scene.tif", np.tile(aerial, (12, 12, 1)), pinprick.load("planes").card.resolution
-    )
+    scene = geotiff(tmp_path / "scene.tif", np.tile(aerial, (12, 12, 1)), pinprick.load("planes").card.resolution)
     for name, where in (("here", {}), ("there", {"scheduler": address})):
         pinprick.detect_files(scene, tmp_path / name, "planes", **where)
     assert (tmp_path / "there/detections.csv").read_text() == (tmp_path / "here/detections.csv").read_text()

@@ -25,8 +25,7 @@ def test_max_median():
     for y, x in np.ndindex(10, 10):
         y, x = y + 3, x + 3
         medians = [
-            np.median([FRAME[y + step * down, x + step * right] for step in range(-3, 4)])
-            for down, right in LINES
+            np.median([FRAME[y + step * down, x + step * right] for step in range(-3, 4)]) for down, right in LINES
         ]
         assert response[y, x] == pytest.approx(FRAME[y, x] - max(medians))
 
@@ -41,10 +40,7 @@ def test_mpcm():
         scales = [
             min(
                 np.prod(
-                    [
-                        max(mean(y, x, size) - mean(y + far * down, x + far * right, size), 0)
-                        for far in (size, -size)
-                    ]
+                    [max(mean(y, x, size) - mean(y + far * down, x + far * right, size), 0) for far in (size, -size)]
                 )
                 for down, right in LINES
             )
@@ -66,9 +62,7 @@ def test_ilcm():
         return max(
             block(top, left).max()
             * block(top, left).mean()
-            / max(
-                block(top + far * down, left + far * right).mean() for down, right in LINES for far in (8, -8)
-            )
+            / max(block(top + far * down, left + far * right).mean() for down, right in LINES for far in (8, -8))
             for top, left in corners
         )
 
@@ -76,9 +70,7 @@ def test_ilcm():
     frame[26, 38], lifted[26, 38] = 0.8, 0.8 + 1 / 255
     response = filters.ilcm(frame)
     # The map's mean is taken off, so differences are compared.
-    assert response[22, 26] - response[26, 38] == pytest.approx(
-        best_block(22, 26) - best_block(26, 38), abs=1e-5
-    )
+    assert response[22, 26] - response[26, 38] == pytest.approx(best_block(22, 26) - best_block(26, 38), abs=1e-5)
 
 
 @pytest.mark.parametrize("spared", [0, 2])

@@ -33,12 +33,8 @@ def as_palette(grey, path):
 
 FORMS = {
     "full-range.png": lambda grey, path: Image.fromarray(grey.astype(np.uint16) * 257).save(path),
-    "16-bit-colour.png": lambda grey, path: cv2.imwrite(
-        str(path), np.dstack([grey.astype(np.uint16) + 30000] * 3)
-    ),
-    "big-endian.tif": lambda grey, path: tifffile.imwrite(
-        path, grey.astype(np.uint16) + 30000, byteorder=">"
-    ),
+    "16-bit-colour.png": lambda grey, path: cv2.imwrite(str(path), np.dstack([grey.astype(np.uint16) + 30000] * 3)),
+    "big-endian.tif": lambda grey, path: tifffile.imwrite(path, grey.astype(np.uint16) + 30000, byteorder=">"),
     "kelvin.tif": lambda grey, path: tifffile.imwrite(path, (280 + grey / 50).astype(np.float32)),
     "huge-offset.tif": lambda grey, path: tifffile.imwrite(path, grey.astype(np.int32) + 2_000_000_000),
     "radiance.tif": lambda grey, path: tifffile.imwrite(path, grey * 1e-9),
@@ -97,9 +93,7 @@ def test_alpha_nodata_nan_and_masked_pixels_are_invalid(tmp_path):
     hole[2:4, 1:5] = True
     pixels = np.full(hole.shape, 9, np.uint8)
     tifffile.imwrite(
-        tmp_path / "a.tif",
-        np.where(hole, -9999, pixels.astype(np.int16)),
-        extratags=[(42113, "s", 0, "-9999")],
+        tmp_path / "a.tif", np.where(hole, -9999, pixels.astype(np.int16)), extratags=[(42113, "s", 0, "-9999")]
     )
     rgba = np.dstack([pixels] * 3 + [~hole * np.uint8(255)])
     for source in (tmp_path / "a.tif", rgba, np.where(hole, np.nan, pixels), np.ma.array(pixels, mask=hole)):
@@ -141,18 +135,13 @@ def test_real_odd_files_keep_their_depth(data, name):
 
 
 def test_frames_sort_as_people_count():
-    assert sorted(["f10.png", "F2.png", "f1.png", "f²."], key=natural_key)[:3] == [
-        "f1.png",
-        "F2.png",
-        "f10.png",
-    ]
+    assert sorted(["f10.png", "F2.png", "f1.png", "f²."], key=natural_key)[:3] == ["f1.png", "F2.png", "f10.png"]
 
 
 @given(
     st.sets(
         st.tuples(
-            st.sampled_from(["a", "b", "a_x"]),
-            st.sampled_from(["x.png", "X.png", "x.tif", "x_png.png", "y.png"]),
+            st.sampled_from(["a", "b", "a_x"]), st.sampled_from(["x.png", "X.png", "x.tif", "x_png.png", "y.png"])
         ),
         min_size=1,
     )

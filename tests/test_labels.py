@@ -21,7 +21,10 @@ from pinprick.io.images import write_image
 from pinprick.io.scenes import read_georeference
 
 BOXES = [[20, 10, 60, 30], [100, 50, 150, 100]]
-VOC_OBJECT = "<object><name>{}</name>\n<bndbox><xmin>{}</xmin><ymin>{}</ymin><xmax>{}</xmax><ymax>{}</ymax></bndbox></object>\n"
+VOC_OBJECT = """<object><name>{}</name>
+<bndbox><xmin>{}</xmin><ymin>{}</ymin><xmax>{}</xmax><ymax>{}</ymax></bndbox></object>
+"""
+VOC_OBJECTS = VOC_OBJECT.format("car", 21, 11, 60, 30) + VOC_OBJECT.format("truck", 101, 51, 150, 100)
 COCO = {
     "images": [{"id": 7, "file_name": "a.png"}],
     "categories": [{"id": 1, "name": "car"}, {"id": 5, "name": "truck"}],
@@ -40,20 +43,17 @@ LAYOUTS = {
     "DOTA": (
         "images/a.png",
         {
-            "labelTxt/a.txt": "imagesource:x\ngsd:0.3\n20 10 60 10 60 30 20 30 car 0\n100 50 150 50 150 100 100 100 truck 0\n"
+            "labelTxt/a.txt": "imagesource:x\ngsd:0.3\n20 10 60 10 60 30 20 30 car 0\n"
+            "100 50 150 50 150 100 100 100 truck 0\n"
         },
     ),
-    "VOC": (
-        "JPEGImages/a.png",
-        {
-            "Annotations/a.xml": f"<annotation>\n{VOC_OBJECT.format('car', 21, 11, 60, 30)}{VOC_OBJECT.format('truck', 101, 51, 150, 100)}</annotation>\n"
-        },
-    ),
+    "VOC": ("JPEGImages/a.png", {"Annotations/a.xml": f"<annotation>\n{VOC_OBJECTS}</annotation>\n"}),
     "COCO": ("train2017/a.png", {"annotations/instances_train2017.json": json.dumps(COCO, indent=1)}),
     "VEDAI": (
         "Vehicules512/00000003_co.png",
         {
-            "Annotations512/annotation512.txt": "00000003 0 0 0 20 60 60 20 10 10 30 30 1 1 0\n00000003 0 0 0 100 150 150 100 50 50 100 100 2 1 0\n"
+            "Annotations512/annotation512.txt": "00000003 0 0 0 20 60 60 20 10 10 30 30 1 1 0\n"
+            "00000003 0 0 0 100 150 150 100 50 50 100 100 2 1 0\n"
         },
     ),
 }
@@ -91,11 +91,7 @@ def test_every_format_gives_the_same_objects(name, habit, case, tmp_path):
 
 @pytest.mark.parametrize("name", LAYOUTS)
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(
-    place=st.floats(0, 1),
-    length=st.integers(0, 12),
-    junk=st.text('0123456789.-e \n<>/"{}[],:nan∞²', max_size=8),
-)
+@given(place=st.floats(0, 1), length=st.integers(0, 12), junk=st.text('0123456789.-e \n<>/"{}[],:nan∞²', max_size=8))
 def test_damaged_labels_give_boxes_inside_the_image_or_our_error(name, place, length, junk, tmp_path):
     def damage(text):
         start = int(place * len(text))
@@ -138,9 +134,7 @@ def test_a_box_slightly_outside_is_clipped_and_counted(cli, tmp_path):
 def test_polygons_over_a_geotiff(suffix, geotiff, tmp_path):
     image = geotiff(tmp_path / "set" / "a.tif", np.zeros((100, 200, 3), np.uint8), 0.5)
     write_layers(
-        tmp_path / "a",
-        Detections.from_boxes(BOXES, [1, 1], ["car", "truck"], (100, 200)),
-        read_georeference(image),
+        tmp_path / "a", Detections.from_boxes(BOXES, [1, 1], ["car", "truck"], (100, 200)), read_georeference(image)
     )
     shutil.move(tmp_path / f"a{suffix}", image.parent)
     labels = open_boxes(image.parent).read(image)
@@ -209,17 +203,12 @@ def test_split_lists_and_that_training_never_gets_a_test_image(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "habit",
-    [*HABITS.values(), str.upper, lambda text: text.replace(",", ";"), lambda text: text.replace(",", "\t")],
+    "habit", [*HABITS.values(), str.upper, lambda text: text.replace(",", ";"), lambda text: text.replace(",", "\t")]
 )
 def test_truth_tables_as_people_save_them(habit, tmp_path):
     (tmp_path / "truth.csv").write_bytes(habit("track,frame,x,y\n1,0,2.5,3\n1, 1, 4, 5\n").encode())
     paths = read_paths(tmp_path / "truth.csv")
-    assert (paths.track.tolist(), paths.frame.tolist(), paths.xy.tolist()) == (
-        ["1", "1"],
-        [0, 1],
-        [[2.5, 3], [4, 5]],
-    )
+    assert (paths.track.tolist(), paths.frame.tolist(), paths.xy.tolist()) == (["1", "1"], [0, 1], [[2.5, 3], [4, 5]])
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])

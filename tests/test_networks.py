@@ -17,9 +17,7 @@ def trained(request, datasets, tmp_path_factory):
     job = architectures()[request.param].job
     changes = {"batch": 2} | ({} if job == "tracks" else {"crop": 64})
     out = tmp_path_factory.mktemp(request.param)
-    pinprick.train(
-        datasets[job], request.param, out=out, steps=2, scratch=True, changes=changes, device="cpu"
-    )
+    pinprick.train(datasets[job], request.param, out=out, steps=2, scratch=True, changes=changes, device="cpu")
     return out
 
 

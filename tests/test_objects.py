@@ -37,9 +37,7 @@ def planes():
     return pinprick.load("planes")
 
 
-@given(
-    st.integers(1, 300), st.integers(1, 300), st.integers(16, 128), st.integers(0, 40), st.integers(0, 200)
-)
+@given(st.integers(1, 300), st.integers(1, 300), st.integers(16, 128), st.integers(0, 40), st.integers(0, 200))
 def test_tiles_cover_every_pixel_once_with_their_context(height, width, size, context, shift):
     covered = np.zeros((height, width), int)
     for outer, inner in cut_tiles((height, width), size, context, 8, shift):
@@ -65,32 +63,21 @@ def test_shifting_the_tile_grid_changes_nothing(planes, aerial, same_places, sca
 def test_densely_parked_vehicles_are_told_apart(same_places):
     rng = np.random.default_rng(4)
     picture, boxes, _ = composite(
-        rng,
-        generated_ground(rng, (384, 384)),
-        [built_in_body("car")],
-        Layout(count=7, row=12, resolution=0.27),
+        rng, generated_ground(rng, (384, 384)), [built_in_body("car")], Layout(count=7, row=12, resolution=0.27)
     )
     assert len(boxes) > 25
     same_places(
-        pinprick.load("vehicles").detect(picture).xy,
-        (boxes[:, :2] + boxes[:, 2:]) / 2,
-        3,
-        spare=len(boxes) // 10,
+        pinprick.load("vehicles").detect(picture).xy, (boxes[:, :2] + boxes[:, 2:]) / 2, 3, spare=len(boxes) // 10
     )
 
 
 @pytest.mark.parametrize("tiled", [False, True])
-def test_a_finer_geotiff_is_resampled_and_lands_on_the_map(
-    planes, aerial, geotiff, same_places, cli, tmp_path, tiled
-):
+def test_a_finer_geotiff_is_resampled_and_lands_on_the_map(planes, aerial, geotiff, same_places, cli, tmp_path, tiled):
     metres = planes.card.resolution / 3
     fine = cv2.resize(aerial, None, fx=3, fy=3, interpolation=cv2.INTER_CUBIC).astype(np.uint16) * 8 + 100
     path = geotiff(tmp_path / "scene.tif", fine, metres, tiled=tiled, photometric="rgb")
     assert (
-        cli(
-            "detect", path, "--model", "planes", "--out", tmp_path / "out", "--coco", "--yolo", "--overlays"
-        ).code
-        == 0
+        cli("detect", path, "--model", "planes", "--out", tmp_path / "out", "--coco", "--yolo", "--overlays").code == 0
     )
     expected = (500000, 5400000) + planes.detect(aerial).xy * 3 * (metres, -metres)
     layer = tmp_path / "out/layers/scene.gpkg"
@@ -99,19 +86,14 @@ def test_a_finer_geotiff_is_resampled_and_lands_on_the_map(
     same_places((bounds[:, :2] + bounds[:, 2:]) / 2, expected, 3, spare=1)
     features = json.loads(layer.with_suffix(".geojson").read_text())["features"]
     corners = np.array([feature["geometry"]["coordinates"][0][:4] for feature in features]).mean(axis=1)
-    same_places(
-        np.transpose(rasterio.warp.transform("EPSG:4326", "EPSG:32632", *corners.T)), expected, 3, spare=1
-    )
+    same_places(np.transpose(rasterio.warp.transform("EPSG:4326", "EPSG:32632", *corners.T)), expected, 3, spare=1)
     rectangles = np.array([row["bbox"] for row in COCO(tmp_path / "out/detections.json").anns.values()])
     yolo = np.loadtxt(tmp_path / "out/labels/scene.txt")
-    assert yolo[:, 1:3] * fine.shape[1::-1] == pytest.approx(
-        rectangles[:, :2] + rectangles[:, 2:] / 2, abs=0.02
-    )
+    assert yolo[:, 1:3] * fine.shape[1::-1] == pytest.approx(rectangles[:, :2] + rectangles[:, 2:] / 2, abs=0.02)
 
 
 @pytest.mark.parametrize(
-    ("crs", "origin", "size"),
-    [("EPSG:3857", (0, 8399738), (2, 2)), ("EPSG:4326", (9, 60), (1 / 55597, 1 / 111195))],
+    ("crs", "origin", "size"), [("EPSG:3857", (0, 8399738), (2, 2)), ("EPSG:4326", (9, 60), (1 / 55597, 1 / 111195))]
 )
 def test_pixel_sizes_are_true_metres(crs, origin, size, geotiff, tmp_path):
     transform = rasterio.transform.from_origin(*origin, *size)
@@ -151,10 +133,7 @@ def test_average_precision_against_pycocotools():
     judged, annotations, results = [], [], []
     for image in range(8):
         corners = rng.uniform(0, 150, (60, 2))
-        boxes, kinds = (
-            np.hstack([corners, corners + 2 ** rng.uniform(2, 6, (60, 1))]),
-            rng.integers(2, size=60),
-        )
+        boxes, kinds = (np.hstack([corners, corners + 2 ** rng.uniform(2, 6, (60, 1))]), rng.integers(2, size=60))
         picks = rng.integers(60, size=130)
         guesses, scores = (
             boxes[picks] + rng.normal(0, 0.08, (130, 4)) * longer_sides(boxes[picks])[:, None],
@@ -167,10 +146,7 @@ def test_average_precision_against_pycocotools():
                 Truth(boxes, names[kinds], np.zeros(60, bool)),
             )
         )
-        for rows, own, classes, merits in (
-            (annotations, boxes, kinds, [1] * 60),
-            (results, guesses, guessed, scores),
-        ):
+        for rows, own, classes, merits in ((annotations, boxes, kinds, [1] * 60), (results, guesses, guessed, scores)):
             for box, kind, score in zip(own, classes, merits, strict=True):
                 sides = box[2:] - box[:2]
                 rows.append(
@@ -226,11 +202,7 @@ def test_the_plan_has_equal_bands_and_the_networks_true_receptive_fields(count):
     for stage, band in zip(network.stages, bands, strict=True):
         features = stage(features)
         middle = features.shape[-1] // 2
-        reach = (
-            torch.autograd.grad(features[0, 0, middle, middle], image, retain_graph=True)[0][0, 0]
-            .any(dim=0)
-            .sum()
-        )
+        reach = torch.autograd.grad(features[0, 0, middle, middle], image, retain_graph=True)[0][0, 0].any(dim=0).sum()
         assert (256 // features.shape[-1], reach) == (band.stride, band.field)
 
 
@@ -269,9 +241,7 @@ def test_sampled_boxes_lie_on_their_objects(seed):
     for image, rows in zip(images[:, 0], boxes, strict=True):
         covered = np.zeros(image.shape, bool)
         for left, top, right, bottom in rows[rows[:, 4] > -2, :4]:
-            assert (
-                image[int(top) + 2 : max(int(bottom) - 1, 0), int(left) + 2 : max(int(right) - 1, 0)] > 2
-            ).all()
+            assert (image[int(top) + 2 : max(int(bottom) - 1, 0), int(left) + 2 : max(int(right) - 1, 0)] > 2).all()
             covered[max(int(top) - 1, 0) : int(bottom) + 2, max(int(left) - 1, 0) : int(right) + 2] = True
         assert (image[~covered] > 3).sum() <= 0.1 * 4 * 800  # a sliver at the crop's edge may go unlabelled
 

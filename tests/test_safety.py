@@ -17,6 +17,7 @@ import tifffile
 
 import pinprick
 from pinprick import PinprickError
+from pinprick.core.errors import EXTRA_OF_MODULE
 from pinprick.io.model_folder import ZOO
 from pinprick.io.scenes import open_scene
 from pinprick.io.sequences import read_frames
@@ -38,9 +39,7 @@ EVERY_COMMAND = """
 """
 
 
-@pytest.mark.skipif(
-    not shutil.which("strace"), reason="needs strace, which also sees what compiled libraries do"
-)
+@pytest.mark.skipif(not shutil.which("strace"), reason="needs strace, which also sees what compiled libraries do")
 def test_no_command_connects_or_writes_outside_its_output_and_cache(datasets, aerial, geotiff, tmp_path):
     out, cache, home, trace = (tmp_path / name for name in ("out", "cache", "home", "trace"))
     home.mkdir()
@@ -66,33 +65,20 @@ def test_no_command_connects_or_writes_outside_its_output_and_cache(datasets, ae
         "PINPRICK_CACHE": str(cache),
         "PYTHONDONTWRITEBYTECODE": "1",
     }
-    strace = [
-        "strace",
-        "-f",
-        "--seccomp-bpf",
-        "-z",
-        "-o",
-        trace,
-        "-e",
-        "trace=socket,openat,creat,mkdir,rename",
-    ]
+    strace = ["strace", "-f", "--seccomp-bpf", "-z", "-o", trace, "-e", "trace=socket,openat,creat,mkdir,rename"]
     finished = run_python(EVERY_COMMAND, *commands, before=strace, env=environment, cwd=home)
     assert finished.returncode == 0, finished.stderr
     calls = trace.read_text().splitlines()
-    writes = [
-        call for call in calls if any(sign in call for sign in ("O_CREAT", "O_WRONLY", "mkdir(", "rename("))
-    ]
+    writes = [call for call in calls if any(sign in call for sign in ("O_CREAT", "O_WRONLY", "mkdir(", "rename("))]
     assert len(writes) > 50
     assert [call for call in calls if "AF_INET" in call] == []
     assert [
-        call
-        for call in writes
-        if not any(f'"{place}' in call for place in (out, cache, "/dev/", "/proc/self/"))
+        call for call in writes if not any(f'"{place}' in call for place in (out, cache, "/dev/", "/proc/self/"))
     ] == []
 
 
 def test_detecting_tracking_and_scoring_need_no_pytorch_and_extras_are_named(datasets, tmp_path):
-    without = "import sys; sys.modules.update(dict.fromkeys(['torch', 'onnx', 'safetensors', 'rasterio', 'av', 'astropy', 'trimesh', 'fastapi']))"
+    without = f"import sys; sys.modules.update(dict.fromkeys({list(EXTRA_OF_MODULE)}))"
     commands = [
         f"demo --out {tmp_path}/demo",
         f"evaluate {datasets['objects']} --model planes",
@@ -108,9 +94,7 @@ def limited(kind, most):
     return lambda: resource.setrlimit(kind, (most, most))
 
 
-@pytest.mark.parametrize(
-    "command", ["detect {spots}/images --masks", "track {tracks}/0", "train {spots} --steps 1"]
-)
+@pytest.mark.parametrize("command", ["detect {spots}/images --masks", "track {tracks}/0", "train {spots} --steps 1"])
 def test_a_full_disk_leaves_the_earlier_result_whole(command, cli, datasets, tmp_path):
     arguments = [*command.format(**datasets).split(), "--out", tmp_path]
     assert cli(*arguments).code == 0
@@ -120,9 +104,7 @@ def test_a_full_disk_leaves_the_earlier_result_whole(command, cli, datasets, tmp
     finished = run_python(code, *arguments, "--overwrite", preexec_fn=limited(resource.RLIMIT_FSIZE, 2000))
     assert (finished.returncode, "Traceback" in finished.stderr) == (2, False)
     assert {
-        path: path.read_bytes()
-        for path in tmp_path.rglob("*")
-        if path.is_file() and ".unfinished" not in path.parts
+        path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file() and ".unfinished" not in path.parts
     } == before
 
 
@@ -158,8 +140,9 @@ def listener():
 
 def test_files_that_point_at_a_url_make_no_connection(listener, aerial, geotiff, tmp_path, monkeypatch):
     monkeypatch.setenv("GDAL_HTTP_TIMEOUT", "1")
-    source = f"<SimpleSource><SourceFilename>/vsicurl/{listener}.tif</SourceFilename><SourceBand>1</SourceBand></SimpleSource>"
-    virtual = f'<VRTDataset rasterXSize="192" rasterYSize="192"><VRTRasterBand dataType="Byte" band="1">{source}</VRTRasterBand></VRTDataset>'
+    source = f"<SimpleSource><SourceFilename>/vsicurl/{listener}.tif</SourceFilename></SimpleSource>"
+    band = f'<VRTRasterBand dataType="Byte" band="1">{source}</VRTRasterBand>'
+    virtual = f'<VRTDataset rasterXSize="192" rasterYSize="192">{band}</VRTDataset>'
     playlist = f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{listener}.ts\n#EXT-X-ENDLIST\n"
     for name, text in (
         ("virtual.tif", virtual),

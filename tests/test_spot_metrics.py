@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 
+import pinprick
 from pinprick.io.images import read_image, write_image
 from pinprick.spots.metrics import count_frame, summarise
 
@@ -13,9 +14,7 @@ def random_pair(rng):
         for left in range(4, 90, 16):
             for mask in (truth, found):
                 (down, right), (height, width) = rng.integers(0, 4, 2), rng.integers(1, 5, 2)
-                mask[top + down : top + down + height, left + right : left + right + width] = (
-                    rng.random() < 0.4
-                )
+                mask[top + down : top + down + height, left + right : left + right + width] = rng.random() < 0.4
     return found, truth
 
 
@@ -65,22 +64,9 @@ def test_anyones_masks_are_scored_and_a_missing_one_is_named(cli, datasets, tmp_
     for index in range(7):
         truth = read_image(datasets["spots"] / "masks" / f"{index}.png").grey() > 0
         write_image(tmp_path / "theirs" / f"{index}.png", truth.astype(np.uint8))
-    run = cli(
-        "evaluate",
-        datasets["spots"],
-        "--predictions",
-        tmp_path / "theirs",
-        "--json",
-        "--out",
-        tmp_path / "out",
-    )
+    run = cli("evaluate", datasets["spots"], "--predictions", tmp_path / "theirs", "--json", "--out", tmp_path / "out")
     result = json.loads(run.out)
-    assert (run.code, result["count"], result["metrics"]["iou"], result["intervals"]["pd"]) == (
-        2,
-        7,
-        1,
-        [1, 1],
-    )
+    assert (run.code, result["count"], result["metrics"]["iou"], result["intervals"]["pd"]) == (2, 7, 1, [1, 1])
     assert "7.png: has no mask" in run.err
     assert read_image(tmp_path / "out" / "roc.png").shape > (100, 100)
     assert "data:image/png" in (tmp_path / "out" / "report.html").read_text()
@@ -90,3 +76,12 @@ def test_a_mask_of_another_size_is_named(cli, data):
     run = cli("evaluate", data / "odd" / "mask-size")
     assert run.code == 2
     assert "Misc_111_pixels0.png: the mask is" in run.err.splitlines()[0]
+
+
+@pytest.mark.parametrize("values", [(1, 1), (1, 5), (255, 128)])
+def test_masks_of_ones_of_numbers_and_of_greys_hold_the_same_targets(values, tmp_path):
+    mask = np.zeros((9, 9), np.uint8)
+    mask[1, 1], mask[6, 6] = values
+    for folder in ("images", "masks"):
+        write_image(tmp_path / folder / "a.png", mask)
+    assert pinprick.check(tmp_path).objects == {"all": {"target": 2}}

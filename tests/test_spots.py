@@ -34,18 +34,14 @@ def test_the_centroid_is_sub_pixel_and_the_first_pixels_centre_is_a_half(infrare
     left, top, right, bottom = found.boxes[0].astype(int)
     around = np.s_[top - 10 : bottom + 10, left - 10 : right + 10]
     clutter = frame[around][~found.mask[around]]
-    assert found.columns["scr"][0] == pytest.approx(
-        (frame[found.mask].mean() - clutter.mean()) / clutter.std(), 1e-3
-    )
+    assert found.columns["scr"][0] == pytest.approx((frame[found.mask].mean() - clutter.mean()) / clutter.std(), 1e-3)
 
 
 @pytest.mark.parametrize("noise", [0, 0.3])
 def test_three_counts_on_thirty_thousand_survive(infrared, noise):
     frame = noisy(level=30000, noise=noise)
     add_spot(frame, np.array([50.0, 60.0]), 3, 1.3)
-    assert infrared.detect(frame.round().astype(np.uint16)).xy == pytest.approx(
-        np.array([[50.5, 60.5]]), abs=0.7
-    )
+    assert infrared.detect(frame.round().astype(np.uint16)).xy == pytest.approx(np.array([[50.5, 60.5]]), abs=0.7)
 
 
 @given(gain=st.floats(1e-3, 1e3), offset=st.floats(-100, 100))
@@ -63,8 +59,7 @@ def test_cold_targets_need_the_option(infrared):
 
 @pytest.mark.parametrize("name", ["infrared", "hode-net", "top-hat", "ipi", "planes", "vehicles"])
 @pytest.mark.parametrize(
-    "frame",
-    [np.zeros((1, 1)), np.full((64, 80), 7, np.uint8), np.full((64, 80), np.nan), np.arange(300.0)[None]],
+    "frame", [np.zeros((1, 1)), np.full((64, 80), 7, np.uint8), np.full((64, 80), np.nan), np.arange(300.0)[None]]
 )
 def test_frames_without_content_have_no_targets(name, frame):
     assert len(pinprick.load(name).detect(frame)) == 0
@@ -114,23 +109,17 @@ def test_tfem_adds_beta_times_the_positive_gain():
     module, features = TargetEnhancement(4, beta=3), torch.randn(1, 4, 8, 8)
     multiscale = module.mix(torch.cat([module.narrow(features), module.wide(features)], dim=1))
     assert torch.allclose(
-        module(features),
-        torch.where(multiscale > features, 3 * multiscale - 2 * features, features),
-        atol=1e-5,
+        module(features), torch.where(multiscale > features, 3 * multiscale - 2 * features, features), atol=1e-5
     )
 
 
 def test_fams_weights_sum_to_one():
     module = AdaptiveSum()
     module.project = torch.nn.ModuleList([torch.nn.Identity()] * 3)
-    assert torch.allclose(
-        module([torch.full((1, 16, side, side), 2.0) for side in (8, 4, 2)]), torch.tensor(2.0)
-    )
+    assert torch.allclose(module([torch.full((1, 16, side, side), 2.0) for side in (8, 4, 2)]), torch.tensor(2.0))
 
 
-@pytest.mark.parametrize(
-    "switch", [{"tfem": False}, {"fam": False, "adams": True}, {"adams": False}, {"base": "fpn"}]
-)
+@pytest.mark.parametrize("switch", [{"tfem": False}, {"fam": False, "adams": True}, {"adams": False}, {"base": "fpn"}])
 def test_each_switch_takes_its_module_out(switch):
     full, reduced = (HodeNet(1, 1, **options) for options in ({}, switch))
     assert reduced.card_fields()["parameters"] < full.card_fields()["parameters"]

@@ -46,20 +46,7 @@ def test_every_row_builds_and_the_published_tables_are_the_committed_results(nam
 
 def test_a_study_runs_and_resumes(cli, tmp_path, monkeypatch):
     for seed, name in enumerate(("spots", "other")):
-        cli(
-            "simulate",
-            "frames",
-            "--count",
-            4,
-            "--width",
-            96,
-            "--height",
-            96,
-            "--seed",
-            seed,
-            "--out",
-            tmp_path / name,
-        )
+        cli("simulate", "frames", "--count", 4, "--width", 96, "--height", 96, "--seed", seed, "--out", tmp_path / name)
     (tmp_path / "small.toml").write_text(SMALL)
     arguments = ["reproduce", tmp_path / "small.toml", "--data", tmp_path, "--out", tmp_path / "out"]
     run = cli(*arguments)

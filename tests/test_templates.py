@@ -23,24 +23,18 @@ from pinprick.simulate.scenes import Layout, composite
 @given(st.integers(0, 99), st.integers(8, 61), st.integers(8, 61), st.sampled_from([0, 30000]))
 def test_scores_and_positions_are_opencvs(seed, height, width, offset):
     rng = np.random.default_rng(seed)
-    maps, templates = (
-        rng.integers(0, 200, (3, height, width)).astype(np.float32),
-        rng.random((4, 5, 8), np.float32),
-    )
+    maps, templates = (rng.integers(0, 200, (3, height, width)).astype(np.float32), rng.random((4, 5, 8), np.float32))
     maps[1, : height // 2] = maps[2] = 7
     matches = pinprick.match_templates(maps + offset, templates)
     for row, column in np.ndindex(2, 4):
         reference = cv2.matchTemplate(maps[row], templates[column], cv2.TM_CCOEFF_NORMED)
         x, y = matches.positions[row, column]
-        assert (matches.scores[row, column], reference[y, x]) == pytest.approx(
-            (reference.max(),) * 2, abs=1e-3
-        )
+        assert (matches.scores[row, column], reference[y, x]) == pytest.approx((reference.max(),) * 2, abs=1e-3)
     assert (matches.scores[2] == 0).all()
 
 
 @pytest.mark.parametrize(
-    ("maps", "templates", "message"),
-    [((1, 9, 9), (1, 10, 3), "larger than"), ((9, 9), (1, 3, 3), r"\(N, H, W\)")],
+    ("maps", "templates", "message"), [((1, 9, 9), (1, 10, 3), "larger than"), ((9, 9), (1, 3, 3), r"\(N, H, W\)")]
 )
 def test_shapes_that_cannot_match_are_refused(maps, templates, message):
     with pytest.raises(PinprickError, match=message):
@@ -122,9 +116,7 @@ def test_haze_takes_contrast_and_the_detector_adds_shot_noise():
     assert (
         len(
             np.unique(
-                expose(
-                    np.random.default_rng(0), np.linspace(0, 200, 900).reshape(1, 300, 3), Imaging(bits=2)
-                )[..., 0]
+                expose(np.random.default_rng(0), np.linspace(0, 200, 900).reshape(1, 300, 3), Imaging(bits=2))[..., 0]
             )
         )
         == 4
@@ -152,10 +144,7 @@ def test_an_empty_or_unreadable_mesh_gets_one_line(name, content, cli, tmp_path)
 @pytest.mark.parametrize("seed", range(3))
 def test_composited_boxes_are_tight(seed):
     picture, boxes, _ = composite(
-        np.random.default_rng(seed),
-        np.zeros((200, 200, 3), np.uint8),
-        [slab(0.8, 0.1)],
-        Layout(count=1, smallest=40),
+        np.random.default_rng(seed), np.zeros((200, 200, 3), np.uint8), [slab(0.8, 0.1)], Layout(count=1, smallest=40)
     )
     lit = picture.max(axis=2) > 0.6 * picture.max()
     left, top, width, height = cv2.boundingRect(lit.view(np.uint8))
@@ -175,9 +164,7 @@ def test_cloud_leaves_at_least_the_stated_contrast(seed, least):
 def test_a_clouded_data_set_keeps_its_labels_and_its_seed(cli, datasets, tmp_path):
     for name in "ab":
         assert cli("simulate", "clouds", datasets["objects"], "--out", tmp_path / name).code == 0
-    clear, first, second = (
-        root / "images/1.png" for root in (datasets["objects"], tmp_path / "a", tmp_path / "b")
-    )
+    clear, first, second = (root / "images/1.png" for root in (datasets["objects"], tmp_path / "a", tmp_path / "b"))
     assert first.read_bytes() == second.read_bytes()
     assert read_image(first).pixels.mean() > read_image(clear).pixels.mean() + 10
     before, after = (open_boxes(path.parents[1]).read(path) for path in (clear, first))

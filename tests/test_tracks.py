@@ -50,9 +50,7 @@ def test_the_simulators_snr_is_peak_over_noise():
     )
     frames, (_, _, x, y) = np.array(list(simulation)), simulation.truth()[0]
     falloff = np.exp(-((x % 1 - 0.5) ** 2 + (y % 1 - 0.5) ** 2) / (2 * 0.9**2))
-    assert frames.mean(axis=0)[int(y), int(x)] / frames.std(axis=0).mean() == pytest.approx(
-        5 * falloff, rel=0.05
-    )
+    assert frames.mean(axis=0)[int(y), int(x)] / frames.std(axis=0).mean() == pytest.approx(5 * falloff, rel=0.05)
 
 
 def test_registration_is_sub_pixel():
@@ -60,9 +58,7 @@ def test_registration_is_sub_pixel():
     for time, frame in enumerate(simulation):
         pose = registrar.pose(View.of(time, frame, None, np.eye(3)).detail)
         middle = np.array([64, 64])
-        assert move(pose @ simulation.pose(0), middle) == pytest.approx(
-            move(simulation.pose(time), middle), abs=0.25
-        )
+        assert move(pose @ simulation.pose(0), middle) == pytest.approx(move(simulation.pose(time), middle), abs=0.25)
 
 
 @pytest.mark.parametrize(
@@ -174,9 +170,7 @@ def test_every_form_of_a_sequence(name, cli, tmp_path):
     assert cli("track", tmp_path / name, "--out", tmp_path / "out", "--video").code == 0
     header, *rows = csv.reader((tmp_path / "out/tracks.csv").read_text().splitlines())
     assert header[:5] == ["track", "frame", "x", "y", "score"]
-    assert np.array([row[1:4] for row in rows], float) == pytest.approx(
-        np.column_stack([range(30), path]), abs=0.6
-    )
+    assert np.array([row[1:4] for row in rows], float) == pytest.approx(np.column_stack([range(30), path]), abs=0.6)
     mot = np.loadtxt(tmp_path / "out/mot.txt", delimiter=",")
     assert np.column_stack([mot[:, 0], mot[:, 2:4] + mot[:, 4:6] / 2]) - 1 == pytest.approx(
         np.column_stack([range(30), path]), abs=0.6
@@ -228,10 +222,7 @@ def test_scores_of_a_known_case(cli, tmp_path):
     frames = np.arange(10)
     truth = Paths(np.ones(10), frames, np.column_stack([10 + 2 * frames, np.full(10, 20)]), np.ones(10))
     found = Paths(
-        np.array([1] * 4 + [2] * 4 + [3] * 2),
-        frames,
-        truth.xy + np.array([[0, 1]] * 8 + [[0, 3]] * 2),
-        np.ones(10),
+        np.array([1] * 4 + [2] * 4 + [3] * 2), frames, truth.xy + np.array([[0, 1]] * 8 + [[0, 3]] * 2), np.ones(10)
     )
     expected = {
         "f1": 0.8,
@@ -244,12 +235,9 @@ def test_scores_of_a_known_case(cli, tmp_path):
     assert summarise([tally(found, truth, 10)]) == pytest.approx(expected)
     pictures = picture_metrics(truth, truth, 10, (40, 40))
     lit = trajectory_picture(truth, 10, (40, 40)).mean()
-    assert (
-        pictures["rmse"],
-        pictures["ssim"],
-        pictures["empty_mae"],
-        pictures["empty_rmse"],
-    ) == pytest.approx((0, 1, 255 * lit, 255 * lit**0.5))
+    assert (pictures["rmse"], pictures["ssim"], pictures["empty_mae"], pictures["empty_rmse"]) == pytest.approx(
+        (0, 1, 255 * lit, 255 * lit**0.5)
+    )
     still = Paths(np.ones(75), np.arange(75), np.full((75, 2), 9), np.ones(75))
     assert not trajectory_picture(still, 75, (20, 20)).any()
 
@@ -294,9 +282,7 @@ def test_asteroids(motion, data):
     files = sorted((data / "asteroids/frames").iterdir())
     header, first = fits.getheader(files[0]), tracks.frame == 0
     offsets = tracks.xy[first] + 0.5 - [float(header[f"CRPIX{axis}"]) for axis in (1, 2)]
-    east, north = (
-        np.array([[float(header[f"CD{row}_{column}"]) for column in (1, 2)] for row in (1, 2)]) @ offsets.T
-    )
+    east, north = np.array([[float(header[f"CD{row}_{column}"]) for column in (1, 2)] for row in (1, 2)]) @ offsets.T
     dec = float(header["CRVAL2"]) + north
     assert tracks.columns["dec"][first] == pytest.approx(dec, abs=5e-4)
     assert tracks.columns["ra"][first] == pytest.approx(

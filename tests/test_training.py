@@ -56,17 +56,7 @@ def test_a_seed_decides_the_model_and_resuming_changes_nothing(datasets, tmp_pat
 
 def test_a_killed_command_resumes_within_its_minutes(datasets, tmp_path):
     eager = "import pinprick.training.loop as l, pinprick.cli as c; l.CHECKPOINT_SECONDS = 0.2; c.main()"
-    command = [
-        sys.executable,
-        "-c",
-        eager,
-        "train",
-        datasets["spots"],
-        "--minutes",
-        "0.15",
-        "--out",
-        tmp_path,
-    ]
+    command = [sys.executable, "-c", eager, "train", datasets["spots"], "--minutes", "0.15", "--out", tmp_path]
     with subprocess.Popen(command) as process:
         while process.poll() is None and not (tmp_path / CHECKPOINT_FILE).exists():
             time.sleep(0.02)
@@ -88,9 +78,7 @@ def test_two_processes_share_their_gradients(datasets, tmp_path):
 
 
 def test_training_learns(datasets, tmp_path):
-    trained = pinprick.train(
-        datasets["spots"], out=tmp_path, steps=200, scratch=True, changes={"batch": 8, "crop": 64}
-    )
+    trained = pinprick.train(datasets["spots"], out=tmp_path, steps=200, scratch=True, changes={"batch": 8, "crop": 64})
     assert pinprick.evaluate(datasets["spots"], trained.folder).metrics["iou"] > 0.5
 
 
@@ -168,3 +156,11 @@ def test_cuda_trains_and_detects(name, job, datasets, tmp_path, same_places):
         pinprick.load(tmp_path, precision="f32").detect(image).xy,
         0.3,
     )
+
+
+def test_a_folder_with_a_shipped_name_is_never_mistaken_for_it(tmp_path, monkeypatch):
+    shutil.copytree(ZOO / "infrared", tmp_path / "planes")
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(PinprickError, match="both a shipped model and a folder"):
+        pinprick.load("planes")
+    assert pinprick.load("./planes").card.job == "spots"

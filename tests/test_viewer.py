@@ -55,14 +55,7 @@ def test_other_origins_and_hosts_are_refused(spots, headers):
 
 @pytest.mark.parametrize(
     "address",
-    [
-        "/%2e%2e/server.py",
-        "/..%2fserver.py",
-        "/run.json",
-        "/api/sources/8",
-        "/api/sources/-1",
-        "/api/chips/999",
-    ],
+    ["/%2e%2e/server.py", "/..%2fserver.py", "/run.json", "/api/sources/8", "/api/sources/-1", "/api/chips/999"],
 )
 def test_nothing_else_is_served(spots, address):
     with client(spots) as own:
@@ -74,15 +67,10 @@ def test_tiles_are_the_scenes_own_pixels_stretched(level, geotiff, tmp_path):
     pixels = np.random.default_rng(0).integers(1000, 1255, (520, 4200, 1), np.uint16)
     pinprick.detect_files(geotiff(tmp_path / "a.tif", pixels, 1.2), tmp_path / "out", "planes")
     with client(tmp_path / "out") as own:
-        tile = np.asarray(
-            Image.open(BytesIO(own.get(f"/api/tiles/0/0/{level}/1/0?low=1000&high=1255").content))
-        )
+        tile = np.asarray(Image.open(BytesIO(own.get(f"/api/tiles/0/0/{level}/1/0?low=1000&high=1255").content)))
     shrink = 2**level
     expected = (
-        pixels[: 64 * shrink, 256 * shrink : 512 * shrink, 0]
-        .reshape(64, shrink, 256, shrink)
-        .mean(axis=(1, 3))
-        - 1000
+        pixels[: 64 * shrink, 256 * shrink : 512 * shrink, 0].reshape(64, shrink, 256, shrink).mean(axis=(1, 3)) - 1000
     )
     assert np.abs(tile[:64, :, 0] - expected).max() <= 1
 
@@ -111,9 +99,7 @@ def test_boxes_and_tracks_export_too(datasets, cli, tmp_path):
     expected = pinprick.load("planes").detect(AERIAL / "images/0.png").boxes[1:]
     assert labels.boxes == pytest.approx(np.vstack([expected, [4, 6, 14, 12]]), abs=0.01)
     assert labels.names[-2:] == ["plane", "glider"]
-    assert read_truth(tmp_path / "tracks-set/0").xy == pytest.approx(
-        np.vstack([tracks.xy[1:], [9, 9]]), abs=0.01
-    )
+    assert read_truth(tmp_path / "tracks-set/0").xy == pytest.approx(np.vstack([tracks.xy[1:], [9, 9]]), abs=0.01)
 
 
 @pytest.fixture(scope="module")
@@ -172,10 +158,7 @@ def test_detect_correct_train_evaluate(browser, spots, datasets, cli, tmp_path):
     assert np.linalg.norm(centres - found.xy[0], axis=1).min() > 3
     assert np.linalg.norm(centres - (100, 8), axis=1).min() < 5
     assert cli("train", spots / "dataset", "--steps", 3, "--out", tmp_path / "mine").code == 0
-    assert (
-        cli("evaluate", datasets["spots"], "--model", tmp_path / "mine", "--out", tmp_path / "scores").code
-        == 0
-    )
+    assert cli("evaluate", datasets["spots"], "--model", tmp_path / "mine", "--out", tmp_path / "scores").code == 0
     with page_of(browser, tmp_path / "scores") as page:
         expect(page.locator("#counts")).to_contain_text("hits")
 

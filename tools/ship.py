@@ -39,9 +39,7 @@ def ship(name: str, folder: Path, data: Path) -> None:
     scores = [
         score.model_copy(
             update={
-                "metrics": {
-                    key: float(f"{value:.4g}") for key, value in score.metrics.items() if math.isfinite(value)
-                }
+                "metrics": {key: float(f"{value:.4g}") for key, value in score.metrics.items() if math.isfinite(value)}
             }
         )
         for score in scores

@@ -64,9 +64,7 @@ def detect_files(
     card = read_card(source)
     Model(card).check_detect(bands, scale, cold)
     failures: list[str] = []
-    files = expand_inputs(
-        [inputs] if isinstance(inputs, str | PathLike) else inputs, IMAGE_SUFFIXES, failures
-    )
+    files = expand_inputs([inputs] if isinstance(inputs, str | PathLike) else inputs, IMAGE_SUFFIXES, failures)
     names = distinct_names(files)
     sources = [
         Source(name=name, path=str(path.absolute()), stem=stem)
@@ -98,14 +96,10 @@ def detect_files(
             work.model_for(orders)  # a fault of the model is one error, and not one a file
         with open_journal(stage.folder, signature, overwrite) as journal:
             _Batch(orders, sources, journal, failures).run(workers, scheduler)
-            done, targets = _write_rows(
-                stage.folder, journal, sources, SPOT_COLUMNS if card.job == "spots" else ()
-            )
+            done, targets = _write_rows(stage.folder, journal, sources, SPOT_COLUMNS if card.job == "spots" else ())
             if coco:
                 write_coco(
-                    stage.folder / COCO_FILE,
-                    ((names[file], found) for file, found in journal.finished()),
-                    card.classes,
+                    stage.folder / COCO_FILE, ((names[file], found) for file, found in journal.finished()), card.classes
                 )
             if yolo:
                 write_text(stage.folder / "classes.txt", "".join(f"{name}\n" for name in card.classes))
@@ -137,8 +131,7 @@ def _write_rows(
                 for name, column in found.table().items()
             )
             yield from (
-                (sources[file].name, *row)
-                for row in zip(*(column.tolist() for column in columns), strict=True)
+                (sources[file].name, *row) for row in zip(*(column.tolist() for column in columns), strict=True)
             )
 
     write_table(folder / DETECTIONS_FILE, (*HEADER, *extras), rows())
@@ -148,9 +141,7 @@ def _write_rows(
 class _Batch:
     """Hands out what the journal lacks, and joins a scene's parts when the last is in."""
 
-    def __init__(
-        self, orders: work.Orders, sources: list[Source], journal: Journal, failures: list[str]
-    ) -> None:
+    def __init__(self, orders: work.Orders, sources: list[Source], journal: Journal, failures: list[str]) -> None:
         self._orders, self._sources, self._journal, self._failures = orders, sources, journal, failures
         self._part_counts: dict[int, int] = {}
 
@@ -176,9 +167,7 @@ class _Batch:
                 if len(parts) < self._part_counts[file]:
                     raise PinprickError(f"{path}: changed while it was being read")
                 found = best_first(Detections.join([decode(parts[number]) for number in sorted(parts)]))
-                self._journal.add(
-                    file, _stamp(path), WHOLE, work.finish_file(self._orders, path, stem, found)
-                )
+                self._journal.add(file, _stamp(path), WHOLE, work.finish_file(self._orders, path, stem, found))
 
     def _pieces(self) -> Iterator[work.Piece]:
         objects = read_card(find_model(self._orders.model)).job == "objects"

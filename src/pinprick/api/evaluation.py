@@ -59,8 +59,7 @@ def evaluate(
         loaded = load(model, device=device, precision=precision)
         job, name, threshold = loaded.card.job, loaded.card.name, loaded.threshold(threshold)
         result = _with_leaks(
-            import_module(f"pinprick.{job}.evaluation").evaluate(loaded, root, split, threshold),
-            find_model(model),
+            import_module(f"pinprick.{job}.evaluation").evaluate(loaded, root, split, threshold), find_model(model)
         )
     result = replace(result, dataset=root.absolute().name, model=name)
     if out is not None:
@@ -74,9 +73,7 @@ def _with_leaks(result: Evaluation, folder: Path) -> Evaluation:
     leaked = sum(fingerprint(path) in seen for path in firsts) if seen else 0
     if leaked:
         log.warning(
-            "warning: the model was trained on %d of these %d, so the scores flatter it",
-            leaked,
-            len(result.sources),
+            "warning: the model was trained on %d of these %d, so the scores flatter it", leaked, len(result.sources)
         )
     return replace(result, seen_in_training=leaked)
 

@@ -22,9 +22,7 @@ SMALL_FILE_BYTES = 4 << 20
 FILES_A_TASK = 16
 
 
-def map_ahead(
-    executor: Executor, function: Callable[[T], R], items: Iterable[T], ahead: int
-) -> Iterator[tuple[T, R]]:
+def map_ahead(executor: Executor, function: Callable[[T], R], items: Iterable[T], ahead: int) -> Iterator[tuple[T, R]]:
     """In order, and unlike Executor.map with only a few results in memory."""
     waiting: deque[tuple[T, Future[R]]] = deque()
     for item in items:
@@ -82,9 +80,7 @@ def _processes(count: int) -> Iterator[tuple[Executor, int]]:
     try:
         yield executor, count
     except BrokenExecutor:
-        raise PinprickError(
-            "a worker process died, perhaps for lack of memory; the same command resumes"
-        ) from None
+        raise PinprickError("a worker process died, perhaps for lack of memory; the same command resumes") from None
     finally:
         executor.shutdown(cancel_futures=True)
 

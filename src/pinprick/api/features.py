@@ -35,9 +35,7 @@ def feature_figure(model: AnyPath, image: ImageSource, layers: Sequence[str] = (
                 maps[name] = np.asarray(output[0].abs().mean(dim=0))
 
         choose(
-            "a layer",
-            name,
-            {key: module for key, module in network.named_modules() if key.count(".") < 2 and key},
+            "a layer", name, {key: module for key, module in network.named_modules() if key.count(".") < 2 and key}
         ).register_forward_hook(keep)
 
     for name in layers or dict(network.named_children()):

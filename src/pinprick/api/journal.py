@@ -37,9 +37,7 @@ def encode(found: Detections) -> str:
 def decode(text: str) -> Detections:
     (xy, boxes, scores, labels), shape, columns = json.loads(text)
     arrays = np.reshape(xy, (-1, 2)), np.reshape(boxes, (-1, 4)), np.array(scores), np.array(labels, str)
-    return Detections(
-        *arrays, (shape[0], shape[1]), {name: np.array(column) for name, column in columns.items()}
-    )
+    return Detections(*arrays, (shape[0], shape[1]), {name: np.array(column) for name, column in columns.items()})
 
 
 class Journal:
@@ -48,9 +46,7 @@ class Journal:
         self._committed = time.monotonic()
 
     def add(self, file: int, stamp: str, part: int, encoded: str) -> None:
-        self._database.execute(
-            "INSERT OR REPLACE INTO results VALUES (?, ?, ?, ?)", (file, part, stamp, encoded)
-        )
+        self._database.execute("INSERT OR REPLACE INTO results VALUES (?, ?, ?, ?)", (file, part, stamp, encoded))
         if time.monotonic() - self._committed > COMMIT_SECONDS:
             self._database.commit()
             self._committed = time.monotonic()
@@ -61,9 +57,7 @@ class Journal:
         return dict(self._database.execute("SELECT part, found FROM results WHERE file = ?", (file,)))
 
     def finished(self) -> Iterator[tuple[int, Detections]]:
-        rows = self._database.execute(
-            "SELECT file, found FROM results WHERE part = ? ORDER BY file", (WHOLE,)
-        )
+        rows = self._database.execute("SELECT file, found FROM results WHERE part = ? ORDER BY file", (WHOLE,))
         return ((file, decode(text)) for file, text in rows)
 
 

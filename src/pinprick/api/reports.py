@@ -39,9 +39,7 @@ def write_report(path: Path, title: str, sections: Sequence[Section]) -> None:
     write_text(path, environment.get_template("report.html.jinja").render(title=title, sections=sections))
 
 
-def metric_table(
-    metrics: Mapping[str, float], intervals: Mapping[str, tuple[float, float]]
-) -> list[Sequence[str]]:
+def metric_table(metrics: Mapping[str, float], intervals: Mapping[str, tuple[float, float]]) -> list[Sequence[str]]:
     return [("metric", "value", "95 % interval" if intervals else ""), *metric_rows(metrics, intervals)]
 
 
@@ -61,17 +59,13 @@ def write_evaluation_report(folder: Path, result: Evaluation) -> None:
             Section("Misses", pictures=_chips(result, "miss")),
         ]
     if result.failures:
-        sections.append(
-            Section("Not scored", rows=[("file and cause",), *((line,) for line in result.failures)])
-        )
+        sections.append(Section("Not scored", rows=[("file and cause",), *((line,) for line in result.failures)]))
     shown = [section for section in sections if section.rows or section.pictures]
     write_report(folder / REPORT_FILE, f"{result.model} on {result.dataset} ({result.split})", shown)
 
 
 def _chips(result: Evaluation, outcome: str) -> list[tuple[str, bytes]]:
-    rows = sorted((row for row in result.outcomes if row.outcome == outcome), key=lambda row: -row.score)[
-        :MOST_CHIPS
-    ]
+    rows = sorted((row for row in result.outcomes if row.outcome == outcome), key=lambda row: -row.score)[:MOST_CHIPS]
     chips: dict[Outcome, Array] = {}
     for image in {row.image for row in rows}:
         with suppress(PinprickError), open_scene(result.sources[image]) as scene:
@@ -81,10 +75,7 @@ def _chips(result: Evaluation, outcome: str) -> list[tuple[str, bytes]]:
                 if row.image == image
             }
     return [
-        (
-            f"{row.image} ({row.x:.0f}, {row.y:.0f})" + f" {row.score:.2f}" * (row.score > 0),
-            png_bytes(chips[row]),
-        )
+        (f"{row.image} ({row.x:.0f}, {row.y:.0f})" + f" {row.score:.2f}" * (row.score > 0), png_bytes(chips[row]))
         for row in rows
         if row in chips
     ]
@@ -93,7 +84,7 @@ def _chips(result: Evaluation, outcome: str) -> list[tuple[str, bytes]]:
 def write_training_report(folder: Path) -> None:
     card, curves = read_card(folder), read_record(folder / CURVES_FILE, Curves)
     assert card.training
-    names = [
+    names: list[str] = [
         name for name in ("iou", "niou", "pd", "ap50", "ap50_95", "f1") if name in card.scores[0].metrics
     ]
     steps = [float(step) for step, _ in curves.validations]
@@ -101,7 +92,7 @@ def write_training_report(folder: Path) -> None:
     plots = [loss_plot({"loss": curves}), Plot("validation", "On validation data", "step", "score", lines)]
     pictures = [("", plot_png(plot)) for plot in plots]
     write_bytes(folder / "curves.png", pictures[0][1])
-    summary = f"{card.training.steps} steps of {card.architecture}; the threshold is {card.threshold:g}. {card.training.command}"
+    summary = f"{card.training.command}: {card.training.steps} steps; the threshold is {card.threshold:g}."
     sections = [
         Section("On validation data", summary, metric_table(card.scores[0].metrics, {})),
         Section("Curves", pictures=pictures),
@@ -112,8 +103,5 @@ def write_training_report(folder: Path) -> None:
 def loss_plot(runs: Mapping[str, Curves]) -> Plot:
     # The first losses are so large that they would flatten the rest.
     kept = {name: curves.losses[len(curves.losses) // 30 :] for name, curves in runs.items()}
-    lines = {
-        name: ([float(step) for step, _ in losses], [loss for _, loss in losses])
-        for name, losses in kept.items()
-    }
+    lines = {name: ([float(step) for step, _ in losses], [loss for _, loss in losses]) for name, losses in kept.items()}
     return Plot("losses", "Training loss", "step", "loss", lines)

@@ -19,14 +19,7 @@ from pinprick.datasets.masks import MaskFinder
 from pinprick.datasets.recognition import recognise_job
 from pinprick.datasets.sequences import TRUTH_FILE
 from pinprick.datasets.splits import UNSPLIT, find_splits
-from pinprick.io.files import (
-    AnyPath,
-    distinct_names,
-    distinct_stems,
-    expand_inputs,
-    staged_folder,
-    write_record,
-)
+from pinprick.io.files import AnyPath, distinct_names, distinct_stems, expand_inputs, staged_folder, write_record
 from pinprick.io.images import IMAGE_SUFFIXES, lossless_suffix, read_image, write_image
 from pinprick.io.tables import write_table
 from pinprick.simulate.bank import BANK_FILE
@@ -60,11 +53,7 @@ def write_frames(
 
 
 def write_sequence(
-    out: AnyPath,
-    scenario: Scenario,
-    background: AnyPath | None = None,
-    seed: int = 0,
-    overwrite: bool = False,
+    out: AnyPath, scenario: Scenario, background: AnyPath | None = None, seed: int = 0, overwrite: bool = False
 ) -> None:
     rng, still = np.random.default_rng(seed), None
     if background is not None:
@@ -76,9 +65,7 @@ def write_sequence(
         for index, frame in enumerate(progress(simulation, "frames", scenario.frames)):
             counts = (PEDESTAL + COUNTS_A_LEVEL * frame).round().clip(0, 65535).astype(np.uint16)
             write_image(folder / "frames" / f"{index}.png", counts)
-        rows = (
-            (int(track), int(frame), round(x, 3), round(y, 3)) for track, frame, x, y in simulation.truth()
-        )
+        rows = ((int(track), int(frame), round(x, 3), round(y, 3)) for track, frame, x, y in simulation.truth())
         write_table(folder / TRUTH_FILE, ("track", "frame", "x", "y"), rows)
         write_record(folder / "scenario.json", scenario)
 
@@ -128,9 +115,7 @@ def write_scenes(
         for index in progress(range(scenes), "scenes"):
             rng = np.random.default_rng([seed, index])
             ground = (
-                _ground(rng, grounds[index % len(grounds)])
-                if grounds
-                else generated_ground(rng, (GENERATED_SIDE,) * 2)
+                _ground(rng, grounds[index % len(grounds)]) if grounds else generated_ground(rng, (GENERATED_SIDE,) * 2)
             )
             writer.add(UNSPLIT, str(index), *composite(rng, ground, models, layout or Layout()))
         writer.finish()
@@ -144,9 +129,9 @@ def _ground(rng: np.random.Generator, path: Path, most: int = 640) -> Array:
 
 def _clouded(rng: np.random.Generator, pixels: Array, transmission: float) -> Array:
     low, high = display_range(pixels)
-    veiled = low + add_clouds(
-        rng, (pixels - np.float64(low)).astype(np.float32), transmission, high - low
-    ).astype(float)
+    veiled = low + add_clouds(rng, (pixels - np.float64(low)).astype(np.float32), transmission, high - low).astype(
+        float
+    )
     return np.asarray(veiled if pixels.dtype.kind == "f" else veiled.round(), pixels.dtype)
 
 
@@ -180,19 +165,13 @@ def write_clouds(
                 raster, place = read_image(image), "" if split == UNSPLIT else split
                 write_image(folder / "masks" / place / f"{stem}.png", finder.truth(image, raster.shape))
                 write_image(
-                    folder / "images" / place / f"{stem}{lossless_suffix(raster.pixels)}",
-                    veil(image, raster.pixels),
+                    folder / "images" / place / f"{stem}{lossless_suffix(raster.pixels)}", veil(image, raster.pixels)
                 )
     return failures
 
 
 def rescale(
-    dataset: AnyPath,
-    out: AnyPath,
-    size: float = 20,
-    smallest: float = 6,
-    paint: bool = False,
-    overwrite: bool = False,
+    dataset: AnyPath, out: AnyPath, size: float = 20, smallest: float = 6, paint: bool = False, overwrite: bool = False
 ) -> list[str]:
     """Makes a data set of small objects: each scene shrinks until its median object is `size` pixels long.
 
@@ -211,9 +190,7 @@ def rescale(
             cv2.resize(band.astype(np.float32), sides.tolist(), interpolation=cv2.INTER_AREA)
             for band in np.moveaxis(pixels, 2, 0)
         )
-        small = np.dstack(
-            [cv2.inpaint(band, lost, 3, cv2.INPAINT_NS) if lost.any() else band for band in bands]
-        )
+        small = np.dstack([cv2.inpaint(band, lost, 3, cv2.INPAINT_NS) if lost.any() else band for band in bands])
         small = (small if pixels.dtype.kind == "f" else small.round()).astype(pixels.dtype)
         return small, boxes[kept], list(compress(labels.names, kept)), list(compress(labels.difficult, kept))
 
@@ -226,9 +203,7 @@ Derived = tuple[Array, Array, list[str], list[bool]]
 
 def _named(splits: dict[str, list[Path]]) -> Iterable[tuple[str, str, Path]]:
     parts = {
-        split: images
-        for split, images in splits.items()
-        if images and not (split == "trainval" and "train" in splits)
+        split: images for split, images in splits.items() if images and not (split == "trainval" and "train" in splits)
     }
     items = [
         (split, stem, image)
@@ -238,15 +213,11 @@ def _named(splits: dict[str, list[Path]]) -> Iterable[tuple[str, str, Path]]:
     return progress(items, "images")
 
 
-def _derive(
-    root: Path, out: Path, overwrite: bool, change: Callable[[Path, Array, Labels], Derived]
-) -> list[str]:
+def _derive(root: Path, out: Path, overwrite: bool, change: Callable[[Path, Array, Labels], Derived]) -> list[str]:
     boxes = open_boxes(root)
     failures: list[str] = []
     with staged_folder(out, overwrite, [root]) as folder:
-        writer = (CocoWriter if boxes.format in ("COCO", "DOTA", "VOC") else YoloWriter)(
-            folder, boxes.classes
-        )
+        writer = (CocoWriter if boxes.format in ("COCO", "DOTA", "VOC") else YoloWriter)(folder, boxes.classes)
         for split, stem, image in _named(boxes.splits):
             with noting(failures):
                 labels = boxes.read(image)

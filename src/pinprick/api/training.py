@@ -12,7 +12,7 @@ from pinprick.api.reports import write_training_report
 from pinprick.core.card import Card
 from pinprick.core.errors import PinprickError, choose, file_error, require
 from pinprick.io.files import AnyPath, atomic_path, refuse_existing, write_record
-from pinprick.io.model_folder import CARD_FILE, ZOO, find_model, read_card, shipped_names
+from pinprick.io.model_folder import ZOO, find_model, read_card, shipped_names
 
 if TYPE_CHECKING:
     from pinprick.training.settings import Settings
@@ -54,7 +54,7 @@ def train(
     require("torch", "safetensors", "onnx")
     import torch
 
-    from pinprick.training.checkpoint import CHECKPOINT_FILE, read_history
+    from pinprick.training.checkpoint import resumed_or_new
     from pinprick.training.run import run_training
 
     if (minutes is not None and not minutes > 0) or (steps is not None and steps < 1):
@@ -63,18 +63,10 @@ def train(
         raise PinprickError("give a budget in minutes or in steps, not both")
     folder = Path(out)
     datasets = [Path(path).resolve() for path in (dataset, *also)]
-    settings = _settings(
-        datasets, model, scratch, recipe, dict(changes or {}), minutes, steps, seed, processes
-    )
-    checkpoint = folder / CHECKPOINT_FILE
+    settings = _settings(datasets, model, scratch, recipe, dict(changes or {}), minutes, steps, seed, processes)
     if settings.start == folder.resolve():
         raise file_error(folder, "is the model to start from; choose another --out")
-    if overwrite:
-        checkpoint.unlink(missing_ok=True)
-    if not checkpoint.exists():
-        refuse_existing([folder / CARD_FILE], overwrite)
-    elif read_history(checkpoint).settings != settings:
-        raise file_error(folder, "holds a run with other settings; repeat its command, or pass --overwrite")
+    settings = resumed_or_new(settings, folder, overwrite)
     if device == "auto":
         device = "cuda" if torch.cuda.is_available() else "cpu"
     log.info("fine-tuning %s" if settings.start else "training %s from scratch", Path(model).name)

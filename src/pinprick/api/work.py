@@ -75,9 +75,7 @@ def plan_scene(orders: Orders, path: Path) -> list[Part]:
     with naming(path), open_scene(path) as scene:
         search = SceneSearch(model, scene, orders.threshold, orders.bands, orders.scale)
         starts = range(0, len(search.tiles()), TILES_A_PART)
-        return (
-            [Part(first, first + TILES_A_PART, search.levels) for first in starts] if len(starts) > 1 else []
-        )
+        return [Part(first, first + TILES_A_PART, search.levels) for first in starts] if len(starts) > 1 else []
 
 
 def detect_part(orders: Orders, path: Path, part: Part) -> str:
@@ -85,9 +83,7 @@ def detect_part(orders: Orders, path: Path, part: Part) -> str:
     assert isinstance(model, ObjectModel)
     with naming(path), open_scene(path) as scene:
         search = SceneSearch(model, scene, orders.threshold, orders.bands, orders.scale, part.levels)
-        return encode(
-            Detections.join([search.search(tile) for tile in search.tiles()[part.first : part.stop]])
-        )
+        return encode(Detections.join([search.search(tile) for tile in search.tiles()[part.first : part.stop]]))
 
 
 def finish_file(orders: Orders, path: Path, stem: str, found: Detections) -> str:
@@ -120,9 +116,7 @@ def do_piece(orders: Orders, piece: Piece) -> str | PinprickError:
     """A file's fault is returned and not raised, so that the others go on."""
     try:
         return (
-            detect_part(orders, piece.path, piece.part)
-            if piece.part
-            else detect_file(orders, piece.path, piece.stem)
+            detect_part(orders, piece.path, piece.part) if piece.part else detect_file(orders, piece.path, piece.stem)
         )
     except PinprickError as error:
         return error

@@ -11,9 +11,7 @@ def print_table(rows: Sequence[Sequence[str]]) -> None:
         typer.echo("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
 
 
-def print_metrics(
-    metrics: Mapping[str, float], intervals: Mapping[str, tuple[float, float]] | None = None
-) -> None:
+def print_metrics(metrics: Mapping[str, float], intervals: Mapping[str, tuple[float, float]] | None = None) -> None:
     from pinprick.core.evaluation import metric_rows
 
     print_table(metric_rows(metrics, intervals or {}))

@@ -24,9 +24,7 @@ class Record(BaseModel):
         try:
             return cls.model_validate(fields)
         except ValidationError as error:
-            known = f"; the settings are {', '.join(cls.model_fields)}" * (
-                not fields.keys() <= cls.model_fields.keys()
-            )
+            known = f"; the settings are {', '.join(cls.model_fields)}" * (not fields.keys() <= cls.model_fields.keys())
             raise PinprickError(f"bad setting {first_fault(error)}{known}") from None
 
 

@@ -24,9 +24,7 @@ def local_mean(values: Floats, reach: float, weights: Floats | None = None) -> F
     """A Gaussian mean on cells, with a sigma of `reach` pixels. `values` are 0 where `weights` are."""
 
     def blur(pixels: Floats) -> Floats:
-        return np.asarray(
-            cv2.GaussianBlur(coarsen(pixels), (0, 0), reach / CELL, borderType=cv2.BORDER_REFLECT)
-        )
+        return np.asarray(cv2.GaussianBlur(coarsen(pixels), (0, 0), reach / CELL, borderType=cv2.BORDER_REFLECT))
 
     if weights is None:
         return blur(values)

@@ -58,8 +58,9 @@ class Detections(Tabular):
     def __len__(self) -> int:
         return len(self.scores)
 
-    def __getitem__(self, rows: Array | slice) -> "Detections":
+    def __getitem__(self, rows: Array | slice | int) -> "Detections":
         """Some of the rows, without the mask, which would no longer match them."""
+        rows = np.array([rows]) if isinstance(rows, int | np.integer) else rows
         return replace(
             self,
             xy=self.xy[rows],
@@ -86,9 +87,7 @@ class Detections(Tabular):
 
     def table(self) -> dict[str, Array]:
         """The columns of detections.csv, less the image's name."""
-        places = dict(
-            zip(("x", "y", "xmin", "ymin", "xmax", "ymax"), (*self.xy.T, *self.boxes.T), strict=True)
-        )
+        places = dict(zip(("x", "y", "xmin", "ymin", "xmax", "ymax"), (*self.xy.T, *self.boxes.T), strict=True))
         return {**places, "score": self.scores, "label": self.labels, **self.columns}
 
     def picture(self) -> Array:

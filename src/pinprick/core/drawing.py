@@ -63,16 +63,7 @@ def draw_trail(picture: Array, xy: Array, number: int, zoom: int) -> None:
     x, y = places[-1].tolist()
     cv2.polylines(picture, [places], False, colour, 1, cv2.LINE_AA)
     cv2.circle(picture, (x, y), 4 + 3 * zoom, colour, 1, cv2.LINE_AA)
-    cv2.putText(
-        picture,
-        str(number),
-        (x + 6 + 3 * zoom, y + 4),
-        cv2.FONT_HERSHEY_SIMPLEX,
-        0.45,
-        colour,
-        1,
-        cv2.LINE_AA,
-    )
+    cv2.putText(picture, str(number), (x + 6 + 3 * zoom, y + 4), cv2.FONT_HERSHEY_SIMPLEX, 0.45, colour, 1, cv2.LINE_AA)
 
 
 def enlarged(pixels: Array, levels: tuple[float, float] | None = None) -> tuple[Array, int]:

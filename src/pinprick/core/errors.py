@@ -64,8 +64,7 @@ def require(*modules: str) -> None:
     for module in modules:
         if find_spec(module) is None:
             raise PinprickError(
-                f"this needs {module}; in pinprick's source folder, "
-                f'run: pip install ".[{EXTRA_OF_MODULE[module]}]"'
+                f'this needs {module}; in pinprick\'s source folder, run: pip install ".[{EXTRA_OF_MODULE[module]}]"'
             )
 
 

@@ -77,9 +77,7 @@ class Evaluation:
     model: str = ""
 
 
-def metric_rows(
-    metrics: Mapping[str, float], intervals: Mapping[str, Interval]
-) -> list[tuple[str, str, str]]:
+def metric_rows(metrics: Mapping[str, float], intervals: Mapping[str, Interval]) -> list[tuple[str, str, str]]:
     """Name, value and interval as text, for the metrics that the data define."""
     return [
         (name, f"{value:.4g}", "({:.4g} to {:.4g})".format(*intervals[name]) if name in intervals else "")

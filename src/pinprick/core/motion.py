@@ -17,17 +17,11 @@ def translation(shift: Array | Sequence[float]) -> Array:
 
 
 def warp(
-    pixels: Array,
-    to_source: Array,
-    shape: Sequence[int],
-    flags: int = cv2.INTER_LINEAR,
-    over: Array | None = None,
+    pixels: Array, to_source: Array, shape: Sequence[int], flags: int = cv2.INTER_LINEAR, over: Array | None = None
 ) -> Array:
     """What falls outside `pixels` is taken from `over`, which is written to, or else is 0."""
     border = cv2.BORDER_CONSTANT if over is None else cv2.BORDER_TRANSPARENT
-    return cv2.warpAffine(
-        pixels, to_source[:2], (shape[1], shape[0]), over, flags | cv2.WARP_INVERSE_MAP, border
-    )
+    return cv2.warpAffine(pixels, to_source[:2], (shape[1], shape[0]), over, flags | cv2.WARP_INVERSE_MAP, border)
 
 
 def sample_at(pixels: Array, xy: Array) -> Array:
@@ -37,9 +31,7 @@ def sample_at(pixels: Array, xy: Array) -> Array:
 
 def local_peaks(values: Array, least: float, apart: int, most: int) -> tuple[Array, Array]:
     """Rows and columns of the highest local maxima above `least`, best first."""
-    flat = np.flatnonzero(
-        (values > least) & (values >= cv2.dilate(values, np.ones((apart, apart), np.uint8)))
-    )
+    flat = np.flatnonzero((values > least) & (values >= cv2.dilate(values, np.ones((apart, apart), np.uint8))))
     rows, columns = np.divmod(
         flat[np.argsort(-values.ravel()[flat].astype(float), kind="stable")[:most]], values.shape[1]
     )

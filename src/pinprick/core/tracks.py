@@ -46,9 +46,7 @@ class Tracks(Tabular):
     def from_points(cls, points: Iterable[Point], image: Array | None = None) -> "Tracks":
         table = np.array(sorted(points), float).reshape(-1, len(Point._fields))
         columns = dict(zip(Point._fields[5:], table[:, 5:].T, strict=True))
-        return cls(
-            table[:, 0].astype(int), table[:, 1].astype(int), table[:, 2:4], table[:, 4], columns, image
-        )
+        return cls(table[:, 0].astype(int), table[:, 1].astype(int), table[:, 2:4], table[:, 4], columns, image)
 
     def __len__(self) -> int:
         return len(np.unique(self.track))
@@ -57,9 +55,7 @@ class Tracks(Tabular):
         order = np.lexsort((self.frame, self.track))
         for rows in np.split(order, np.unique(self.track[order], return_index=True)[1])[1:]:
             columns = {name: column[rows] for name, column in self.columns.items()}
-            yield Tracks(
-                self.track[rows], self.frame[rows], self.xy[rows], self.scores[rows], columns, self.image
-            )
+            yield Tracks(self.track[rows], self.frame[rows], self.xy[rows], self.scores[rows], columns, self.image)
 
     @property
     def scene_xy(self) -> Floats:
@@ -80,9 +76,7 @@ class Tracks(Tabular):
             speed = np.mean(steps / np.maximum(one.frame[lag:] - one.frame[: len(steps)], 1))
             measured = one.columns["snr"][np.isfinite(one.columns["snr"])]
             snr = np.median(measured) if measured.size else np.nan
-            rows.append(
-                (one.track[0], one.frame[0], one.frame[-1], len(one.frame), speed, snr, one.scores.mean())
-            )
+            rows.append((one.track[0], one.frame[0], one.frame[-1], len(one.frame), speed, snr, one.scores.mean()))
         names = ("track", "first_frame", "last_frame", "length", "speed", "snr", "score")
         return {name: np.array([row[index] for row in rows]) for index, name in enumerate(names)}
 

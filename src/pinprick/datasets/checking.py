@@ -63,9 +63,7 @@ def _open(root: Path) -> tuple[Findings, dict[str, list[Path]], Reader]:
         finder = MaskFinder()
 
         def read_mask(image: Path) -> tuple[list[str], Array]:
-            stats = cv2.connectedComponentsWithStats(
-                finder.truth(image, image_shape(image)).astype(np.uint8)
-            )[2][1:]
+            stats = cv2.connectedComponentsWithStats(finder.truth(image, image_shape(image)).astype(np.uint8))[2][1:]
             return ["target"] * len(stats), stats[:, 2:4].max(axis=1)
 
         return Findings(job, "images and masks"), find_splits(root), read_mask
@@ -127,7 +125,5 @@ def _duplicates(thumbnails: dict[str, dict[Path, Array]]) -> list[str]:
         )
         for start in range(0, len(left), 1024):
             alike = np.argwhere(left[start : start + 1024] @ right.T > SAME_PICTURE)
-            pairs += [
-                f"{ours[start + row]} ({first}) and {theirs[column]} ({second})" for row, column in alike
-            ]
+            pairs += [f"{ours[start + row]} ({first}) and {theirs[column]} ({second})" for row, column in alike]
     return pairs

@@ -33,9 +33,7 @@ class Paths(NamedTuple):
 def truth_file(sequence: Path) -> Path | None:
     """A folder's truth.csv, or the CSV that has a file's stem."""
     return (
-        find_child(sequence, TRUTH_FILE)
-        if sequence.is_dir()
-        else find_child(sequence.parent, f"{sequence.stem}.csv")
+        find_child(sequence, TRUTH_FILE) if sequence.is_dir() else find_child(sequence.parent, f"{sequence.stem}.csv")
     )
 
 
@@ -50,9 +48,7 @@ def find_sequences(root: Path) -> dict[str, list[Path]]:
     """Labelled sequences by split; empty if there are none."""
     if not root.is_dir():
         return {UNSPLIT: [root]} if root.is_file() and truth_file(root) else {}
-    splits = {
-        split: _labelled_in(folder) for split, folder in (split_folders(root) or {UNSPLIT: root}).items()
-    }
+    splits = {split: _labelled_in(folder) for split, folder in (split_folders(root) or {UNSPLIT: root}).items()}
     return splits if any(splits.values()) else {}
 
 

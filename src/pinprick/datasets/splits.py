@@ -41,9 +41,7 @@ def split_of(name: str) -> str | None:
 
 
 def split_folders(folder: Path) -> dict[str, Path]:
-    named = (
-        (SPLIT_OF_NAME.get(child.name.lower().rstrip("0123456789")), child) for child in subfolders(folder)
-    )
+    named = ((SPLIT_OF_NAME.get(child.name.lower().rstrip("0123456789")), child) for child in subfolders(folder))
     return {split: child for split, child in named if split}
 
 
@@ -57,13 +55,9 @@ def find_splits(root: Path) -> dict[str, list[Path]]:
     if not root.is_dir():
         raise file_error(root, "no such folder")
     if folders := split_folders(image_folder(root)) or split_folders(root):
-        splits = {
-            split: list_files(image_folder(folder), IMAGE_SUFFIXES) for split, folder in folders.items()
-        }
+        splits = {split: list_files(image_folder(folder), IMAGE_SUFFIXES) for split, folder in folders.items()}
     elif images := list_files(image_folder(root), IMAGE_SUFFIXES):
-        splits = {split: read_list(path, images) for split, path in _find_lists(root).items()} or {
-            UNSPLIT: images
-        }
+        splits = {split: read_list(path, images) for split, path in _find_lists(root).items()} or {UNSPLIT: images}
     else:  # a folder of lists beside the images
         images = list_files(image_folder(root.absolute().parent), IMAGE_SUFFIXES)
         splits = {split: read_list(path, images) for split, path in _lists_in(root).items()} if images else {}
@@ -86,27 +80,21 @@ def _find_lists(root: Path) -> dict[str, Path]:
     if lists := _lists_in(root):
         return lists
     voc = find_child(root, "ImageSets")
-    folders = [
-        child for child in subfolders(root) if not re.match(r"labels?|annot", child.name, re.IGNORECASE)
-    ]
+    folders = [child for child in subfolders(root) if not re.match(r"labels?|annot", child.name, re.IGNORECASE)]
     folders += [main] if voc and (main := find_child(voc, "Main")) else []
     choices = {folder: lists for folder in folders if (lists := _lists_in(folder))}
     if len(choices) > 1:
         names = ", ".join(folder.name for folder in choices)
         choices = {folder: lists for folder, lists in choices.items() if "val" in lists}
         if len(choices) != 1:
-            raise file_error(
-                root, f"has several sets of split lists ({names}); give one's folder as the data set"
-            )
+            raise file_error(root, f"has several sets of split lists ({names}); give one's folder as the data set")
         log.warning("of the split lists in %s, using %s: only it has a val list", names, next(iter(choices)))
     return next(iter(choices.values()), {})
 
 
 def read_list(path: Path, images: Sequence[Path]) -> list[Path]:
     """The images that a list names, a line each, with or without folder and suffix."""
-    by_name = {image.stem.casefold(): image for image in images} | {
-        image.name.casefold(): image for image in images
-    }
+    by_name = {image.stem.casefold(): image for image in images} | {image.name.casefold(): image for image in images}
     by_name |= {image.stem: image for image in images} | {image.name: image for image in images}
     listed = []
     for number, line in read_lines(path):

@@ -14,41 +14,28 @@ from pinprick.io.files import atomic_path, write_text
 from pinprick.io.georeference import WGS84, Georeference
 
 
-def yolo_lines(
-    boxes: Array, classes: Sequence[int], shape: Sequence[int], scores: Array | None = None
-) -> str:
+def yolo_lines(boxes: Array, classes: Sequence[int], shape: Sequence[int], scores: Array | None = None) -> str:
     sides = np.array([shape[1], shape[0]])
     rows = np.hstack([(boxes[:, :2] + boxes[:, 2:]) / 2 / sides, (boxes[:, 2:] - boxes[:, :2]) / sides])
     rows = rows if scores is None else np.column_stack([rows, scores])
     return "".join(
-        f"{index} {' '.join(f'{value:.7f}' for value in row)}\n"
-        for index, row in zip(classes, rows, strict=True)
+        f"{index} {' '.join(f'{value:.7f}' for value in row)}\n" for index, row in zip(classes, rows, strict=True)
     )
 
 
 def write_yolo(path: Path, found: Detections, classes: Sequence[str]) -> None:
     """With the score as a sixth value, as YOLO's own detectors write it."""
-    write_text(
-        path,
-        yolo_lines(found.boxes, [classes.index(name) for name in found.labels], found.shape, found.scores),
-    )
+    write_text(path, yolo_lines(found.boxes, [classes.index(name) for name in found.labels], found.shape, found.scores))
 
 
 def write_coco(path: Path, results: Iterable[tuple[str, Detections]], classes: Sequence[str]) -> None:
     images, annotations = [], []
     for number, (name, found) in enumerate(results, start=1):
         images.append({"id": number, "file_name": name, "height": found.shape[0], "width": found.shape[1]})
-        rectangles = (
-            np.hstack([found.boxes[:, :2], found.boxes[:, 2:] - found.boxes[:, :2]]).round(2).tolist()
-        )
+        rectangles = np.hstack([found.boxes[:, :2], found.boxes[:, 2:] - found.boxes[:, :2]]).round(2).tolist()
         crowds = found.columns.get("iscrowd", np.zeros(len(found), int)).tolist()
         rows = zip(
-            rectangles,
-            box_areas(found.boxes).round(2),
-            found.scores.round(4),
-            found.labels,
-            crowds,
-            strict=True,
+            rectangles, box_areas(found.boxes).round(2), found.scores.round(4), found.labels, crowds, strict=True
         )
         annotations += [
             {

@@ -94,17 +94,11 @@ def image_shape(path: Path) -> tuple[int, int]:
 
             with tifffile.TiffFile(path) as tiff:
                 page = tiff.pages.first
-                shape, orientation = (
-                    (page.imagelength, page.imagewidth),
-                    page.tags.valueof(_ORIENTATION_TAG, 1),
-                )
+                shape, orientation = ((page.imagelength, page.imagewidth), page.tags.valueof(_ORIENTATION_TAG, 1))
         else:
             with _open_with_pillow(path, signature) as image:
                 # Pillow decodes a PNG to look for EXIF after its pixels; the base class does not.
-                shape, orientation = (
-                    (image.height, image.width),
-                    Image.Image.getexif(image).get(_ORIENTATION_TAG, 1),
-                )
+                shape, orientation = ((image.height, image.width), Image.Image.getexif(image).get(_ORIENTATION_TAG, 1))
     return (shape[1], shape[0]) if orientation in (5, 6, 7, 8) else shape
 
 
@@ -212,9 +206,7 @@ def _from_page(page: Any) -> Raster:
 
 def _from_array(array: Array) -> Raster:
     if array.ndim not in (2, 3) or array.size == 0 or array.dtype.kind not in "biuf":
-        raise PinprickError(
-            f"an image is real numbers of height x width (x bands), not {array.shape} of {array.dtype}"
-        )
+        raise PinprickError(f"an image is real numbers of height x width (x bands), not {array.shape} of {array.dtype}")
     if array.ndim == 3 and array.shape[2] > max(_MAX_BANDS, array.shape[0]):
         raise PinprickError(f"an array of {array.shape} looks bands-first; bands go on the last axis")
     # A fourth band is alpha only if it looks like it: otherwise it may be near infrared.
@@ -259,6 +251,4 @@ def _upright(pixels: Array, orientation: int) -> Array:
 
 def _check_size(samples: int) -> None:
     if samples > MAX_IMAGE_SAMPLES:
-        raise PinprickError(
-            f"{samples:,} samples is past the limit of {MAX_IMAGE_SAMPLES:,} for a whole image"
-        )
+        raise PinprickError(f"{samples:,} samples is past the limit of {MAX_IMAGE_SAMPLES:,} for a whole image")

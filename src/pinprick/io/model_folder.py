@@ -20,8 +20,10 @@ def shipped_names() -> list[str]:
 
 
 def find_model(model: AnyPath) -> Path:
-    """The folder of a shipped model's name, or of a path. Write ./NAME for a folder with a shipped name."""
+    """The folder of a shipped model's name, or of a path."""
     if isinstance(model, str) and model in shipped_names():
+        if (Path(model) / CARD_FILE).is_file():
+            raise PinprickError(f"{model}: both a shipped model and a folder here; write ./{model}, or rename it")
         return ZOO / model
     if (Path(model) / CARD_FILE).is_file():
         return Path(model)

@@ -59,8 +59,7 @@ class Stage:
 
 def refuse_result(out: Path, overwrite: bool) -> None:
     refuse_existing(
-        (out / name for name in (DETECTIONS_FILE, TRACKS_FILE, OUTCOMES_FILE, RUN_FILE, MASKS_FOLDER)),
-        overwrite,
+        (out / name for name in (DETECTIONS_FILE, TRACKS_FILE, OUTCOMES_FILE, RUN_FILE, MASKS_FOLDER)), overwrite
     )
 
 
@@ -89,9 +88,7 @@ def staged_result(out: Path, overwrite: bool, resumable: bool = False) -> Iterat
         corrections.rename(corrections.with_stem(f"{corrections.stem}-{corrections.stat().st_mtime_ns}"))
     for name in made:
         if (out / name).is_dir() and name not in earlier:
-            raise file_error(
-                out / name, "is not from an earlier result, and would be lost; choose another --out"
-            )
+            raise file_error(out / name, "is not from an earlier result, and would be lost; choose another --out")
     write_record(stage.folder / RUN_FILE, stage.run.model_copy(update={"outputs": made}))
     for entry in (out / RUN_FILE, *(entry for entry in out.iterdir() if entry.name in earlier)):
         remove(entry)

@@ -54,10 +54,7 @@ def _block_mean(pixels: Array, window: Window) -> Array:
         pixels = pixels.astype(np.float32)
     size = window.shape[::-1]
     return np.dstack(
-        [
-            cv2.resize(band, size, interpolation=cv2.INTER_AREA)
-            for band in np.atleast_3d(pixels).transpose(2, 0, 1)
-        ]
+        [cv2.resize(band, size, interpolation=cv2.INTER_AREA) for band in np.atleast_3d(pixels).transpose(2, 0, 1)]
     )
 
 
@@ -88,9 +85,7 @@ class GdalScene(Scene):
             shown = self._dataset.read_masks(self._indexes, **where).any(axis=0) if self._masked else None
         except RasterioError as error:
             raise file_error(self._dataset.name, f"damaged image: {error.__cause__ or error}") from None
-        return make_raster(
-            pixels if self._palette is None else self._palette[pixels[..., 0]], shown, self.rgb
-        )
+        return make_raster(pixels if self._palette is None else self._palette[pixels[..., 0]], shown, self.rgb)
 
 
 @contextmanager

@@ -40,13 +40,9 @@ def sequence_files(source: AnyPath) -> list[Path]:
 
 def read_frames(source: SequenceSource) -> Iterator[Frame]:
     """Raises PinprickError, naming the file and the cause, at the first frame that cannot be read."""
-    if isinstance(source, np.ndarray) and (
-        source.ndim not in (3, 4) or (source.ndim == 3 and source.shape[2] <= 4)
-    ):
+    if isinstance(source, np.ndarray) and (source.ndim not in (3, 4) or (source.ndim == 3 and source.shape[2] <= 4)):
         single = "a single frame; for that, use detect" if source.ndim in (2, 3) else f"of {source.shape}"
-        raise PinprickError(
-            f"a sequence is an array of frames x height x width (x bands), and this is {single}"
-        )
+        raise PinprickError(f"a sequence is an array of frames x height x width (x bands), and this is {single}")
     items = sequence_files(source) if isinstance(source, str | PathLike) else source
     shape, count = None, 0
     for item in items:
@@ -62,16 +58,12 @@ def read_frames(source: SequenceSource) -> Iterator[Frame]:
 
 def check_same_size(index: int, shape: Sequence[int], first: Sequence[int]) -> None:
     if shape[:2] != first[:2]:
-        raise PinprickError(
-            f"frame {index} is {shape[1]}x{shape[0]}, but those before it are {first[1]}x{first[0]}"
-        )
+        raise PinprickError(f"frame {index} is {shape[1]}x{shape[0]}, but those before it are {first[1]}x{first[0]}")
 
 
 def _check_size(shape: Sequence[int]) -> None:
     if shape[-2] * shape[-1] > MAX_FRAME_PIXELS:
-        raise PinprickError(
-            f"frames of {shape[-1]}x{shape[-2]} are past the limit of {MAX_FRAME_PIXELS:,} pixels"
-        )
+        raise PinprickError(f"frames of {shape[-1]}x{shape[-2]} are past the limit of {MAX_FRAME_PIXELS:,} pixels")
 
 
 def _file_frames(path: Path) -> Iterator[Frame]:
@@ -108,13 +100,9 @@ def _fits_frames(path: Path) -> Iterator[Frame]:
                 if len(unit.shape) == 2:
                     yield Frame(read_image(unit.section[:]), header)
                 else:
-                    yield from (
-                        Frame(read_image(unit.section[plane]), header) for plane in range(unit.shape[0])
-                    )
+                    yield from (Frame(read_image(unit.section[plane]), header) for plane in range(unit.shape[0]))
     except (OSError, TypeError, ValueError) as error:
-        raise file_error(
-            path, error if isinstance(error, PinprickError) else f"damaged FITS: {error}"
-        ) from None
+        raise file_error(path, error if isinstance(error, PinprickError) else f"damaged FITS: {error}") from None
 
 
 def _video_frames(path: Path) -> Iterator[Frame]:

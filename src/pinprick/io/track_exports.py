@@ -11,7 +11,7 @@ from pinprick.core.arrays import Array
 from pinprick.core.drawing import display_range, draw_trail, enlarged
 from pinprick.core.errors import PinprickError
 from pinprick.core.tracks import Tracks, rows_by_frame
-from pinprick.io.files import atomic_path, write_text
+from pinprick.io.files import atomic_path
 from pinprick.io.sequences import SequenceSource, read_frames
 
 TRAIL = 30
@@ -20,13 +20,10 @@ FRAME_RATE = 25
 
 def write_mot(path: Path, tracks: Tracks) -> None:
     """MOTChallenge's text, which counts frames and pixels from 1."""
-    sizes = tracks.columns["size"]
-    lefts, tops = (tracks.xy - sizes[:, None] / 2 + 1).T
-    lines = (
-        f"{tracks.frame[row] + 1},{tracks.track[row]},{lefts[row]:.2f},{tops[row]:.2f},{sizes[row]:.2f},{sizes[row]:.2f},{tracks.scores[row]:.4f},-1,-1,-1\n"
-        for row in np.lexsort((tracks.track, tracks.frame))
-    )
-    write_text(path, "".join(lines))
+    sizes = np.repeat(tracks.columns["size"][:, None], 2, axis=1)
+    rows = np.column_stack([tracks.frame + 1, tracks.track, tracks.xy - sizes / 2 + 1, sizes, tracks.scores])
+    with atomic_path(path) as partial:
+        np.savetxt(partial, rows[np.lexsort((tracks.track, tracks.frame))], "%d,%d,%.2f,%.2f,%.2f,%.2f,%.4f,-1,-1,-1")
 
 
 def _annotated(source: SequenceSource, tracks: Tracks) -> Iterator[Array]:
@@ -38,9 +35,7 @@ def _annotated(source: SequenceSource, tracks: Tracks) -> Iterator[Array]:
             for row in rows[number]:
                 trail = trails[int(tracks.track[row])]
                 trail.append(tracks.scene_xy[row])
-                draw_trail(
-                    picture, np.array(trail) + tracks.xy[row] - trail[-1], int(tracks.track[row]), zoom
-                )
+                draw_trail(picture, np.array(trail) + tracks.xy[row] - trail[-1], int(tracks.track[row]), zoom)
             yield np.pad(
                 picture, ((0, picture.shape[0] % 2), (0, picture.shape[1] % 2), (0, 0))
             )  # H.264 needs even sides

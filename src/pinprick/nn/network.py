@@ -45,9 +45,7 @@ class Network(nn.Module):
     def adopt(self, weights: dict[str, Tensor], theirs: Card, ours: Card) -> None:
         """Starts from another model's weights, wherever their shapes fit."""
         shapes = {key: value.shape for key, value in self.named_parameters()}
-        fitting = {
-            key: value for key, value in weights.items() if shapes.get(key, value.shape) == value.shape
-        }
+        fitting = {key: value for key, value in weights.items() if shapes.get(key, value.shape) == value.shape}
         self.load_state_dict(fitting, strict=False)
 
     def loss(self, *batch: Tensor) -> Tensor:

@@ -25,9 +25,7 @@ class BlockAttention(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
         hidden = max(channels // 16, 4)
-        self.channels = nn.Sequential(
-            nn.Conv2d(channels, hidden, 1), nn.ReLU(), nn.Conv2d(hidden, channels, 1)
-        )
+        self.channels = nn.Sequential(nn.Conv2d(channels, hidden, 1), nn.ReLU(), nn.Conv2d(hidden, channels, 1))
         self.places = nn.Conv2d(2, 1, 7, padding=3)
 
     def forward(self, features: Tensor) -> Tensor:
@@ -82,10 +80,7 @@ class WeightedFeaturePyramid(nn.Module):
 
     def forward(self, x: dict[str, Tensor]) -> dict[str, Tensor]:
         names, maps = list(x), list(x.values())
-        merged = [
-            weigh(project(level))
-            for project, weigh, level in zip(self.project, self.weigh, maps, strict=True)
-        ]
+        merged = [weigh(project(level)) for project, weigh, level in zip(self.project, self.weigh, maps, strict=True)]
         for level in reversed(range(len(self.enlarge))):
             # Sizes differ from double only for odd maps, or a level that skips a stride.
             enlarged = F.interpolate(self.enlarge[level](merged[level + 1]), merged[level].shape[-2:])

@@ -14,9 +14,7 @@ from pinprick.nn.network import Network, build_network
 
 
 def write_tensors(path: Path, tensors: dict[str, Tensor], metadata: dict[str, str] | None = None) -> None:
-    write_bytes(
-        path, save({key: value.detach().cpu().contiguous() for key, value in tensors.items()}, metadata)
-    )
+    write_bytes(path, save({key: value.detach().cpu().contiguous() for key, value in tensors.items()}, metadata))
 
 
 def read_tensors(path: Path) -> dict[str, Tensor]:

@@ -79,9 +79,7 @@ class Correlator:
 def best_matches(maps: Array, templates: Array, device: str) -> Matches:
     maps, templates = np.asarray(maps), np.asarray(templates)
     if maps.ndim != 3 or templates.ndim != 3 or not maps.size or not templates.size:
-        raise PinprickError(
-            f"maps are (N, H, W) and templates (K, h, w), not {maps.shape} and {templates.shape}"
-        )
+        raise PinprickError(f"maps are (N, H, W) and templates (K, h, w), not {maps.shape} and {templates.shape}")
     (count, height, width), (kinds, *size) = maps.shape, templates.shape
     if size[0] > height or size[1] > width:
         raise PinprickError(f"a template of {size[1]}x{size[0]} is larger than the {width}x{height} maps")
@@ -102,9 +100,7 @@ def best_matches(maps: Array, templates: Array, device: str) -> Matches:
             correlations = correlator.correlate(spectra, inverse_norms, columns)
             # A plain maximum is several times faster than one that keeps its place, so find the row first.
             y = correlations.amax(dim=3).argmax(dim=2)
-            scores[rows, columns], x = correlations.take_along_dim(y[..., None, None], dim=2)[:, :, 0].max(
-                dim=2
-            )
+            scores[rows, columns], x = correlations.take_along_dim(y[..., None, None], dim=2)[:, :, 0].max(dim=2)
             corners[rows, columns] = torch.stack([x, y], dim=2)
     positions = corners.cpu().numpy()
     return Matches(scores.clamp(-1, 1).cpu().numpy(), positions, positions + np.array(size[::-1]) / 2)

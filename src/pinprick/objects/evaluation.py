@@ -36,9 +36,7 @@ def class_renaming(ours: Sequence[str], theirs: Sequence[str]) -> dict[str, str]
         return "".join(filter(str.isalnum, name.casefold())) or name
 
     by_plain = {plain(name): name for name in theirs}
-    return {
-        name: name if name in theirs else by_plain[plain(name)] for name in ours if plain(name) in by_plain
-    }
+    return {name: name if name in theirs else by_plain[plain(name)] for name in ours if plain(name) in by_plain}
 
 
 def _saved(source: Path, images: Sequence[Path]) -> tuple[list[str], Callable[[Path, Labels], Detections]]:
@@ -58,9 +56,7 @@ def _saved(source: Path, images: Sequence[Path]) -> tuple[list[str], Callable[[P
     return sorted(set(table["label"].tolist())), detections
 
 
-def evaluate(
-    source: ObjectModel | Path, dataset: Path, split: str | None, threshold: float | None
-) -> Evaluation:
+def evaluate(source: ObjectModel | Path, dataset: Path, split: str | None, threshold: float | None) -> Evaluation:
     root, split = locate_split(dataset, split)
     boxes = open_boxes(root)
     split, images = choose_split(root, boxes.splits, split)
@@ -87,29 +83,20 @@ def evaluate(
     if classes and labelled and not renaming:
         raise file_error(dataset, f"its classes ({', '.join(labelled)}) include none of {', '.join(classes)}")
     judged = [
-        judge(
-            replace(found, labels=np.array([renaming.get(name, name) for name in found.labels], str)), truth
-        )
+        judge(replace(found, labels=np.array([renaming.get(name, name) for name in found.labels], str)), truth)
         for found, truth in results
     ]
     ranking = Ranking(judged)
 
     def resampled(rows: np.ndarray) -> dict[str, float]:
         repeats = np.bincount(rows, minlength=len(judged))
-        return {
-            "ap50": ranking.average([0], repeats),
-            "ap50_95": ranking.average(range(len(OVERLAPS)), repeats),
-        }
+        return {"ap50": ranking.average([0], repeats), "ap50_95": ranking.average(range(len(OVERLAPS)), repeats)}
 
     lines = {name: (RECALLS.tolist(), ranking.precisions(name).tolist()) for name in ranking.classes}
     plot = Plot("precision-recall", "Precision and recall at IoU 0.5", "recall", "precision", lines)
-    outcomes = [
-        row for name, image in zip(sources, judged, strict=True) for row in _outcomes(name, image, threshold)
-    ]
+    outcomes = [row for name, image in zip(sources, judged, strict=True) for row in _outcomes(name, image, threshold)]
     intervals = bootstrap(len(judged), resampled, rounds=200)
-    return Evaluation(
-        "objects", split, ranking.metrics(threshold), intervals, [plot], outcomes, sources, failures
-    )
+    return Evaluation("objects", split, ranking.metrics(threshold), intervals, [plot], outcomes, sources, failures)
 
 
 def _outcomes(name: str, image: Judged, threshold: float) -> list[Outcome]:

@@ -96,20 +96,13 @@ class Ranking:
         objects = repeats @ self._counts[name][:, criterion]
         if not objects:
             return np.full(len(RECALLS), np.nan)
-        verdicts, weights = (
-            self._verdicts[criterion, self._rows[name]],
-            repeats[self._images[self._rows[name]]],
-        )
+        verdicts, weights = (self._verdicts[criterion, self._rows[name]], repeats[self._images[self._rows[name]]])
         hits, tries = np.cumsum(weights * (verdicts == HIT)), np.cumsum(weights * (verdicts != IGNORED))
         best = np.maximum.accumulate((hits / np.maximum(tries, 1))[::-1])[::-1]
         return np.append(best, 0)[np.searchsorted(hits / objects, RECALLS)]
 
     def average(self, criteria: Sequence[int], repeats: Array | None = None) -> float:
-        values = [
-            self.precisions(name, criterion, repeats).mean()
-            for name in self.classes
-            for criterion in criteria
-        ]
+        values = [self.precisions(name, criterion, repeats).mean() for name in self.classes for criterion in criteria]
         defined = [value for value in values if np.isfinite(value)]
         return float(np.mean(defined)) if defined else float("nan")
 
@@ -129,6 +122,4 @@ class Ranking:
         metrics = {"ap50": self.average([0]), "ap50_95": self.average(range(len(OVERLAPS)))}
         metrics |= {f"ap50_{name}": self.average([len(OVERLAPS) + index]) for index, name in enumerate(SIZES)}
         metrics |= {f"ap50/{name}": float(self.precisions(name).mean()) for name in self.classes}
-        return metrics | {
-            name: float(values[0]) for name, values in self.at_thresholds(np.array([threshold])).items()
-        }
+        return metrics | {name: float(values[0]) for name, values in self.at_thresholds(np.array([threshold])).items()}

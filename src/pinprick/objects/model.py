@@ -10,7 +10,7 @@ from pinprick.core.arrays import Array, Engine, Floats, Mask
 from pinprick.core.boxes import box_areas, clip_boxes, suppress_overlaps
 from pinprick.core.card import Card
 from pinprick.core.detections import Detections
-from pinprick.core.errors import PinprickError, naming
+from pinprick.core.errors import PinprickError
 from pinprick.core.progress import progress
 from pinprick.io.images import ImageSource
 from pinprick.io.scenes import Scene, open_scene
@@ -29,18 +29,10 @@ class ObjectModel(Model):
         super().__init__(card)
         self._engine = engine
 
-    def detect(
-        self,
-        image: ImageSource,
-        threshold: float | None = None,
-        *,
-        bands: Sequence[int] | None = None,
-        scale: float | None = None,
-        cold: bool = False,
+    def _detect(
+        self, image: ImageSource, threshold: float, bands: Sequence[int] | None, scale: float | None, cold: bool
     ) -> Detections:
-        self.check_detect(bands, scale, cold)
-        threshold = self.threshold(threshold)
-        with naming(image), open_scene(image) as scene:
+        with open_scene(image) as scene:
             search = SceneSearch(self, scene, threshold, bands, scale)
             return search.gather([search.search(tile) for tile in progress(search.tiles(), "tiles")])
 
@@ -108,9 +100,7 @@ class SceneSearch:
             own &= _mostly_valid(boxes, raster.valid)
         boxes = (boxes[own] + (tile.outer.left, tile.outer.top) * 2) / (self._view.scale * 2)
         names = np.array(card.classes)[classes[own]]
-        return Detections.from_boxes(
-            clip_boxes(boxes, self._scene.shape), scores[own], names, self._scene.shape
-        )
+        return Detections.from_boxes(clip_boxes(boxes, self._scene.shape), scores[own], names, self._scene.shape)
 
     def _nothing(self) -> Detections:
         return Detections.from_boxes(np.zeros((0, 4)), np.zeros(0), np.zeros(0), self._scene.shape)

@@ -81,9 +81,7 @@ def scene_levels(scene: Scene, bands: Sequence[int]) -> Levels:
     return Levels(float(mean), float(deviation))
 
 
-def standardise(
-    raster: Raster, bands: Sequence[int], levels: Levels, count: int, shape: tuple[int, int]
-) -> Floats:
+def standardise(raster: Raster, bands: Sequence[int], levels: Levels, count: int, shape: tuple[int, int]) -> Floats:
     """`count` x `shape` float32, with 0 for invalid pixels and for the padding below and to the right."""
     height, width = raster.shape
     planes = np.empty((count, *shape), np.float32)
@@ -92,9 +90,7 @@ def standardise(
     if raster.pixels.dtype == np.uint8 and len(bands) == count:  # the usual case, in one pass a band
         split = cv2.split(raster.pixels)
         for plane, band in zip(planes, bands, strict=True):
-            cv2.addWeighted(
-                split[band], gain, split[band], 0, -levels.mean * gain, plane[:height, :width], cv2.CV_32F
-            )
+            cv2.addWeighted(split[band], gain, split[band], 0, -levels.mean * gain, plane[:height, :width], cv2.CV_32F)
     else:
         pixels = np.moveaxis(raster.pixels, 2, 0)[list(bands)]
         with np.errstate(over="ignore", invalid="ignore"):
@@ -128,9 +124,7 @@ class Resampled:
 
         def warp(plane: Array) -> Array:
             flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-            return cv2.warpAffine(
-                plane, to_source, window.shape[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE
-            )
+            return cv2.warpAffine(plane, to_source, window.shape[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
         pixels = np.dstack([warp(plane.astype(np.float32)) for plane in np.moveaxis(source.pixels, 2, 0)])
         valid = None if source.valid is None else warp((~source.valid).astype(np.float32)) == 0

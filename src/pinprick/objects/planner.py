@@ -32,9 +32,7 @@ def plan_bands(sizes: Array, count: int = 3) -> list[Band]:
     edges = np.maximum.accumulate(edges - np.arange(count + 1)) + np.arange(count + 1)  # at least 1 px wide
     counts = np.bincount(np.searchsorted(edges[1:-1], sizes), minlength=count)
     bands, field, stride = [], 1, 1
-    for low, high, objects, ratio in zip(
-        edges, edges[1:], counts, np.linspace(*FIELD_RATIOS, count), strict=False
-    ):
+    for low, high, objects, ratio in zip(edges, edges[1:], counts, np.linspace(*FIELD_RATIOS, count), strict=False):
         needed = max(ratio * (low + high) / 2, high)
         units = MOST_UNITS + 1
         while units > MOST_UNITS:

@@ -62,9 +62,7 @@ class Picture:
     def halved(self) -> Array:
         even = self.counts[: self.counts.shape[0] // 2 * 2, : self.counts.shape[1] // 2 * 2]
         return np.asarray(
-            (even[::2, ::2].astype(np.uint16) + even[1::2, ::2] + even[::2, 1::2] + even[1::2, 1::2] + 2)
-            // 4,
-            np.uint8,
+            (even[::2, ::2].astype(np.uint16) + even[1::2, ::2] + even[::2, 1::2] + even[1::2, 1::2] + 2) // 4, np.uint8
         )
 
     @cached_property
@@ -77,13 +75,10 @@ class ObjectSampler:
     def __init__(self, sets: Sequence[Sequence[Picture]], size: int, sampling: Sampling) -> None:
         self._sets, self._size, self._sampling = sets, size, sampling
         self._objects = [
-            [(picture, box) for picture in pictures for box in picture.boxes if box[4] >= 0]
-            for pictures in sets
+            [(picture, box) for picture in pictures for box in picture.boxes if box[4] >= 0] for pictures in sets
         ]
         self._odds = [_fair_odds(objects) for objects in self._objects]
-        self._tiny = [
-            entry for entry in self._objects[0] if TINY[0] <= longer_sides(entry[1][None])[0] <= TINY[1]
-        ]
+        self._tiny = [entry for entry in self._objects[0] if TINY[0] <= longer_sides(entry[1][None])[0] <= TINY[1]]
 
     def batch(self, rng: np.random.Generator, count: int) -> tuple[Array, ...]:
         """Images, and for each rows of box, class and how far the box's edges are trusted."""
@@ -158,9 +153,7 @@ def _cut(
     shift = size / 2 - matrix @ centre
     halve = zoom < 0.65 and min(picture.counts.shape[:2]) > 1
     source, to_crop = (picture.halved, 2 * matrix) if halve else (picture.counts, matrix)
-    warp = np.column_stack(
-        [to_crop, shift + to_crop @ [0.5, 0.5] - 0.5]
-    )  # OpenCV puts pixel centres at integers
+    warp = np.column_stack([to_crop, shift + to_crop @ [0.5, 0.5] - 0.5])  # OpenCV puts pixel centres at integers
     groups = [source] if source.shape[2] <= 4 else np.array_split(source, -(-source.shape[2] // 4), axis=2)
     warped = [cv2.warpAffine(group, warp, (size, size), borderValue=(128,) * 4) for group in groups]
     counts = np.atleast_3d(warped[0]) if len(warped) == 1 else np.dstack(warped)
@@ -195,15 +188,13 @@ def _other_conditions(
         if bands == 3:
             saturation = rng.uniform(0.4, 1.7) if rng.random() < 0.8 else 0
             mixing = (
-                saturation * mixing[rng.permutation(3) if rng.random() < 0.15 else [0, 1, 2]]
-                + (1 - saturation) / 3
+                saturation * mixing[rng.permutation(3) if rng.random() < 0.15 else [0, 1, 2]] + (1 - saturation) / 3
             )
         cast = 0.12 * rng.normal(size=(2, bands)) * (bands != 3 or saturation > 0)
         mixing = mixing * log_uniform(rng, 0.55, 1.7) * (1 + cast[0] / 2)
         pixels = np.atleast_3d(
             cv2.transform(
-                pixels.astype(np.float32, copy=False),
-                np.column_stack([mixing.T, rng.normal(0, 0.5) + cast[1]]),
+                pixels.astype(np.float32, copy=False), np.column_stack([mixing.T, rng.normal(0, 0.5) + cast[1]])
             )
         )
     pixels = pixels.astype(np.float32, copy=False)
@@ -216,7 +207,5 @@ def _other_conditions(
     if chances[5] < sampling.sensor:
         pixels = pixels + np.float32(rng.uniform(0.02, 0.2)) * sensor.noise(rng, (*pixels.shape[:2], 1))
     if chances[6] < sampling.sensor and bands in (1, 3):
-        pixels = sensor.jpeg(
-            pixels, int(rng.integers(35, 90)), float(pixels.min()) - 1, float(pixels.max()) + 1
-        )
+        pixels = sensor.jpeg(pixels, int(rng.integers(35, 90)), float(pixels.min()) - 1, float(pixels.max()) + 1)
     return pixels

@@ -67,12 +67,7 @@ class ObjectTask:
         architecture = find_architecture(request.architecture)
         assert issubclass(architecture, ObjectNetwork)
         options = request.options if request.start else architecture.plan(boxes[:, :4], request.options)
-        more = {
-            "bands": self._bands,
-            "classes": self._classes,
-            "resolution": self._resolution,
-            "options": options,
-        }
+        more = {"bands": self._bands, "classes": self._classes, "resolution": self._resolution, "options": options}
         self.card = request.card("objects", NORMALISATION, longer_sides(boxes).tolist(), **more)
 
     def _labelled(self, boxes: BoxSet, images: list[Path]) -> dict[Path, Labels]:
@@ -92,13 +87,9 @@ class ObjectTask:
 
     def _pictures(self, labelled: dict[Path, Labels]) -> Iterator[Picture]:
         names = sorted({name for labels in labelled.values() for name in labels.names})
-        indices = {
-            name: self._classes.index(ours) for name, ours in class_renaming(names, self._classes).items()
-        }
+        indices = {name: self._classes.index(ours) for name, ours in class_renaming(names, self._classes).items()}
         if others := [name for name in names if name not in indices]:
-            log.warning(
-                "warning: classes that the first data set lacks count as background: %s", ", ".join(others)
-            )
+            log.warning("warning: classes that the first data set lacks count as background: %s", ", ".join(others))
         for image, labels in progress(labelled.items(), "reading"):
             classes = np.where(labels.difficult, IGNORE, [indices.get(name, 0) for name in labels.names])
             boxes = np.column_stack([labels.boxes, classes])[[name in indices for name in labels.names]]
@@ -120,9 +111,7 @@ class ObjectTask:
                 inside = moved[((centres >= 0) & (centres < window.shape[::-1])).all(axis=1)]
                 (occupied if len(inside) else empty).append((window, inside))
             return [
-                Picture.of(
-                    standardise(view.read(window), bands, levels, len(self._bands), window.shape), inside
-                )
+                Picture.of(standardise(view.read(window), bands, levels, len(self._bands), window.shape), inside)
                 for window, inside in occupied + empty[:: 1 + len(empty) // MOST_EMPTY_PARTS]
             ]
 

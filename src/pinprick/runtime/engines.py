@@ -82,6 +82,4 @@ class OpenVinoEngine:
 
     def __call__(self, batch: Floats) -> Floats:
         with self._lock:
-            return np.asarray(
-                self._request.infer(np.ascontiguousarray(batch, np.float32), share_inputs=True)[0]
-            )
+            return np.asarray(self._request.infer(np.ascontiguousarray(batch, np.float32), share_inputs=True)[0])

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from pinprick.core.card import Card
 from pinprick.core.detections import Detections
-from pinprick.core.errors import PinprickError, choose
+from pinprick.core.errors import PinprickError, choose, naming
 from pinprick.core.memory import keep_heap_warm
 from pinprick.core.tracks import Tracks
 from pinprick.io.images import ImageSource
@@ -43,6 +43,13 @@ class Model:
         `cold` looks for spots darker than their surroundings.
         """
         self.check_detect(bands, scale, cold)
+        threshold = self.threshold(threshold)
+        with naming(image):
+            return self._detect(image, threshold, bands, scale, cold)
+
+    def _detect(
+        self, image: ImageSource, threshold: float, bands: Sequence[int] | None, scale: float | None, cold: bool
+    ) -> Detections:
         raise NotImplementedError
 
     def check_detect(self, bands: Sequence[int] | None, scale: float | None, cold: bool) -> None:

@@ -24,9 +24,7 @@ def round_up(value: int, multiple: int) -> int:
     return -(-value // multiple) * multiple
 
 
-def cut_tiles(
-    shape: tuple[int, int], size: int, context: int, multiple: int, shift: int = 0
-) -> Iterator[Tile]:
+def cut_tiles(shape: tuple[int, int], size: int, context: int, multiple: int, shift: int = 0) -> Iterator[Tile]:
     """Tiles in reading order, of `size` plus `context` on each side.
 
     Every tile starts on a multiple of `multiple`, so a strided network samples the same pixels whatever

@@ -57,9 +57,7 @@ def _block(x: Range, half_width: float, z: Range, y: float = 0, chamfer: float =
 def _tube(stations: Sequence[tuple[float, float]], y: float, z: float) -> Array:
     """Around a line along x, with a radius at each station."""
     angles = np.linspace(0, 2 * np.pi, 16, endpoint=False)
-    return np.array(
-        [[x, y + radius * np.cos(a), z + radius * np.sin(a)] for x, radius in stations for a in angles]
-    )
+    return np.array([[x, y + radius * np.cos(a), z + radius * np.sin(a)] for x, radius in stations for a in angles])
 
 
 def _wheels(axles: Sequence[float], track: float, radius: float, width: float) -> list[Part]:
@@ -178,10 +176,7 @@ def _plane(paint: Material) -> list[Part]:
         (_tube([(-19, 0.4), (-11, 1.95), (13, 1.95), (17, 1.3), (19, 0.2)], 0, 3.6), WHITE),
         (_tube([(16.2, 1.2), (17.5, 0.9)], 0, 3.95), GLASS),
         (fin, paint),
-        *(
-            (wing((-3, 4.5), (-6.2, -4.8), side * 17, 2.8), Material(0.55, 0.56, 0.58, 0.05))
-            for side in (-1, 1)
-        ),
+        *((wing((-3, 4.5), (-6.2, -4.8), side * 17, 2.8), Material(0.55, 0.56, 0.58, 0.05)) for side in (-1, 1)),
         *((wing((-17.3, -13.3), (-19, -17.8), side * 6.5, 4), WHITE) for side in (-1, 1)),
         *((_tube([(1, 0.6), (3, 1.05), (5.5, 1)], side * 5.7, 1.7), paint) for side in (-1, 1)),
     ]

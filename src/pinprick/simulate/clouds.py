@@ -6,9 +6,7 @@ from pinprick.core.arrays import Floats
 from pinprick.simulate.textures import fractal, log_uniform
 
 
-def cloud_transmission(
-    rng: np.random.Generator, shape: tuple[int, int], least: float, scale: float
-) -> Floats:
+def cloud_transmission(rng: np.random.Generator, shape: tuple[int, int], least: float, scale: float) -> Floats:
     """The share of the ground's contrast that comes through: `least` under the thickest part."""
     field = fractal(rng, shape, scale, rng.uniform(0.45, 0.6))
     patches = (1 + np.tanh((field - field.mean() - rng.uniform(-0.6, 0.6)) * rng.uniform(0.7, 2))) / 2

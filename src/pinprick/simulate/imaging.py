@@ -71,9 +71,7 @@ def daylight(imaging: Imaging) -> Light:
     sun = above * np.exp(-(RAYLEIGH_DEPTH + aerosol) / sun_height)
     sky = 0.6 * (above - sun) * sun_height  # the share of what is scattered that goes on downwards
     altitude = imaging.range_m * view_height
-    depth = -RAYLEIGH_DEPTH * math.expm1(-altitude / AIR_HEIGHT) - aerosol * math.expm1(
-        -altitude / AEROSOL_HEIGHT
-    )
+    depth = -RAYLEIGH_DEPTH * math.expm1(-altitude / AIR_HEIGHT) - aerosol * math.expm1(-altitude / AEROSOL_HEIGHT)
     transmission = np.exp(-depth / view_height)
     white = (sun * sun_height + sky) / np.pi
     return Light(sun, sky, transmission, 0.08 * white * (1 - transmission), white)
@@ -102,9 +100,7 @@ def render(body: Body, imaging: Imaging, side: int, metres_a_pixel: float, headi
 
     nose = _direction(heading, 0)
     triangles = body.triangles @ np.array([nose, [-nose[1], nose[0], 0], [0, 0, 1]])
-    mesh = trimesh.Trimesh(
-        triangles.reshape(-1, 3), np.arange(triangles.size // 3).reshape(-1, 3), process=False
-    )
+    mesh = trimesh.Trimesh(triangles.reshape(-1, 3), np.arange(triangles.size // 3).reshape(-1, 3), process=False)
     size, light = float(mesh.scale), daylight(imaging)
     view, sun = (
         _direction(imaging.view_azimuth, imaging.view_elevation),
@@ -124,28 +120,19 @@ def render(body: Body, imaging: Imaging, side: int, metres_a_pixel: float, headi
     facing = normals @ view
     normals, facing = normals * np.where(facing < 0, -1, 1)[:, None], np.maximum(np.abs(facing), 1e-6)
     anchors = np.where(hit[:, None], triangles[faces, 0], 0)
-    points = (
-        origins
-        - (((origins - anchors) * normals).sum(axis=1) / facing)[:, None] * view
-        + 1e-4 * size * normals
-    )
+    points = origins - (((origins - anchors) * normals).sum(axis=1) / facing)[:, None] * view + 1e-4 * size * normals
 
     sunlit = (first_hits(points, sun) < 0) * np.maximum(normals @ sun, 0)
     domes = [
-        _direction(137.5 * ray, math.degrees(math.asin(math.sqrt((ray + 0.5) / SKY_RAYS))))
-        for ray in range(SKY_RAYS)
+        _direction(137.5 * ray, math.degrees(math.asin(math.sqrt((ray + 0.5) / SKY_RAYS)))) for ray in range(SKY_RAYS)
     ]
     open_sky = np.ones(len(points))
     open_sky[hit] = np.mean([first_hits(points[hit], dome) < 0 for dome in domes], axis=0) if hit.any() else 1
     irradiance = sunlit[:, None] * light.sun + open_sky[:, None] * light.sky
     halfway = (sun + view) / np.linalg.norm(sun + view)
-    highlight = (
-        (SHININESS + 8) / 8 * np.maximum(normals @ halfway, 0) ** SHININESS * sunlit
-    )  # Blinn and Phong's
+    highlight = (SHININESS + 8) / 8 * np.maximum(normals @ halfway, 0) ** SHININESS * sunlit  # Blinn and Phong's
     materials = body.materials[faces]
-    radiance = (
-        materials[:, :3] * irradiance + materials[:, 3:] * (highlight[:, None] * light.sun + light.sky)
-    ) / np.pi
+    radiance = (materials[:, :3] * irradiance + materials[:, 3:] * (highlight[:, None] * light.sun + light.sky)) / np.pi
     shape = (side * RAYS, side * RAYS, 3)
     return Rendering(
         (radiance * hit[:, None]).reshape(shape).astype(np.float32),
@@ -163,9 +150,7 @@ def through_optics(samples: Floats, imaging: Imaging) -> Floats:
 
 def electrons_per_radiance(imaging: Imaging) -> Array:
     """The camera equation, for each band."""
-    joules = (
-        np.pi / (4 * imaging.f_number**2) * (imaging.pixel_pitch_um * 1e-6) ** 2 * imaging.exposure_ms * 1e-3
-    )
+    joules = np.pi / (4 * imaging.f_number**2) * (imaging.pixel_pitch_um * 1e-6) ** 2 * imaging.exposure_ms * 1e-3
     photons = joules * WAVELENGTHS / (Planck * speed_of_light)
     return np.asarray(photons * imaging.optics_transmission * imaging.quantum_efficiency)
 

@@ -23,9 +23,9 @@ def generated_ground(rng: np.random.Generator, shape: tuple[int, int]) -> Array:
     ground = np.array([112, 116, 92]) + growth * np.array([22, 10, 16])
     rows, columns = np.indices(shape)
     for angle in rng.uniform(0, np.pi, 3):
-        across = (columns - rng.uniform(0, shape[1])) * np.cos(angle) + (
-            rows - rng.uniform(0, shape[0])
-        ) * np.sin(angle)
+        across = (columns - rng.uniform(0, shape[1])) * np.cos(angle) + (rows - rng.uniform(0, shape[0])) * np.sin(
+            angle
+        )
         paved = np.clip(rng.uniform(15, 60) - np.abs(across), 0, 1)[..., None]
         ground += paved * (rng.uniform(90, 160) - ground)
     return np.asarray((ground + 3 * sensor.noise(rng, (*shape, 1), 0.7)).clip(0, 255), np.uint8)
@@ -45,9 +45,7 @@ def _varied(rng: np.random.Generator, body: Body) -> Body:
     )
 
 
-def _row(
-    rng: np.random.Generator, ground: Array, side: int, heading: float, breadth: float, most: int
-) -> Array:
+def _row(rng: np.random.Generator, ground: Array, side: int, heading: float, breadth: float, most: int) -> Array:
     """The top-left corners of squares of `side` that hold objects parked abreast."""
     room = np.array(ground.shape[1::-1]) - side
     # Things stand on open ground more often than on roofs and trees.
@@ -55,9 +53,9 @@ def _row(
     first = min(tried, key=lambda at: ground[at[1] : at[1] + side, at[0] : at[0] + side].std())
     abreast = np.array([np.cos(np.radians(heading)), np.sin(np.radians(heading))])
     steps = np.arange(rng.integers(most) + 1)[:, None] * (breadth * rng.uniform(1.15, 1.6) + 1)
-    stagger = (
-        steps * rng.uniform(-0.7, 0.7) * (rng.random() < 0.3) + rng.normal(0, 0.15 * breadth, steps.shape)
-    ) * (steps > 0)
+    stagger = (steps * rng.uniform(-0.7, 0.7) * (rng.random() < 0.3) + rng.normal(0, 0.15 * breadth, steps.shape)) * (
+        steps > 0
+    )
     corners = (first + steps * abreast + stagger * abreast[::-1] * [1, -1]).round().astype(int)
     return np.asarray(corners[((corners >= 0) & (corners <= room)).all(axis=1)])
 
@@ -77,11 +75,7 @@ class Layout(Record):
 
 
 def composite(
-    rng: np.random.Generator,
-    ground: Array,
-    bodies: Sequence[Body],
-    layout: Layout,
-    taken: Array | None = None,
+    rng: np.random.Generator, ground: Array, bodies: Sequence[Body], layout: Layout, taken: Array | None = None
 ) -> tuple[Array, Array, list[str]]:
     """8-bit RGB `ground` with objects under one sun, clear of the `taken` boxes; their boxes and classes."""
     imaging = Imaging(
@@ -122,9 +116,7 @@ def composite(
         for under in places:
             under[:] = darkest + (under - darkest) * shadow
         for index, under in enumerate(places):
-            tint = (
-                log_uniform(rng, 0.25, 1.3) * rng.uniform(0.75, 1, 3) if index and rng.random() < 0.5 else 1
-            )
+            tint = log_uniform(rng, 0.25, 1.3) * rng.uniform(0.75, 1, 3) if index and rng.random() < 0.5 else 1
             under += cover * (darkest - under) + own * tint
         boxes += list(box + np.tile(corners, 2))
         names += [body.name] * len(corners)

@@ -51,9 +51,7 @@ class Scenario(Record):
     stars: int = Field(0, ge=0)
 
 
-def in_counts(
-    raster: Raster, levels: tuple[float, float] | None = None
-) -> tuple[Floats, tuple[float, float]]:
+def in_counts(raster: Raster, levels: tuple[float, float] | None = None) -> tuple[Floats, tuple[float, float]]:
     """Grey on the scale of 8 bits, which a scenario's noise is measured in."""
     grey = raster.grey()
     shown = grey if raster.valid is None else grey[raster.valid]
@@ -64,15 +62,10 @@ def in_counts(
     return ((filled - levels[0]) * levels[1]).astype(np.float32), levels
 
 
-def add_spot(
-    pixels: Floats, xy: Array, peak: float, sigma: float, stretch: float = 1, angle: float = 0
-) -> None:
+def add_spot(pixels: Floats, xy: Array, peak: float, sigma: float, stretch: float = 1, angle: float = 0) -> None:
     """A Gaussian, `stretch` times as long as it is wide, at `xy` with pixel centres at integers."""
     reach = 3.5 * sigma * stretch + 1
-    (left, top), (right, bottom) = (
-        np.maximum(xy - reach, 0).astype(int),
-        np.maximum(xy + reach + 1, 0).astype(int),
-    )
+    (left, top), (right, bottom) = (np.maximum(xy - reach, 0).astype(int), np.maximum(xy + reach + 1, 0).astype(int))
     part = pixels[top:bottom, left:right]
     x, y = np.arange(left, left + part.shape[1]) - xy[0], np.arange(top, top + part.shape[0])[:, None] - xy[1]
     along, across = x * np.cos(angle) + y * np.sin(angle), y * np.cos(angle) - x * np.sin(angle)
@@ -111,9 +104,7 @@ def turning_path(rng: np.random.Generator, frames: int, speed: float, turn: floa
 class Simulation:
     """`background` is a still picture, of which a random part is shown; without one, cloud is generated."""
 
-    def __init__(
-        self, scenario: Scenario, rng: np.random.Generator, background: Floats | None = None
-    ) -> None:
+    def __init__(self, scenario: Scenario, rng: np.random.Generator, background: Floats | None = None) -> None:
         self.scenario = scenario
         self.shape = shape = scenario.height, scenario.width
         self._seed = int(rng.integers(1 << 62))
@@ -130,9 +121,7 @@ class Simulation:
         for _ in range(round(scenario.stars * background.size / np.prod(shape))):
             peak = scenario.noise * 2 / rng.uniform(0.02, 1) ** 1.6
             add_spot(self._background, rng.uniform(0, background.shape[::-1]), peak, scenario.sigma)
-        self._grid = (
-            np.indices(shape, np.float32)[::-1].transpose(1, 2, 0).copy() if scenario.parallax else None
-        )
+        self._grid = np.indices(shape, np.float32)[::-1].transpose(1, 2, 0).copy() if scenario.parallax else None
         self._slide = (
             np.dstack([fractal(rng, shape, 128, 0.3) for _ in "xy"]) * np.float32(scenario.parallax)
             if scenario.parallax
@@ -141,10 +130,7 @@ class Simulation:
         self._pattern = np.zeros(shape, np.float32)
         if scenario.pattern:
             self._pattern += (
-                scenario.noise
-                * scenario.pattern
-                * 0.7
-                * (sensor.noise(rng, shape) + sensor.stripes(rng, shape))
+                scenario.noise * scenario.pattern * 0.7 * (sensor.noise(rng, shape) + sensor.stripes(rng, shape))
             )
         defects = sensor.defects(rng, shape, scenario.hot_pixels, hot_share=1)
         self._pattern += 40 * scenario.noise * defects

@@ -52,9 +52,7 @@ def _body(rng: np.random.Generator) -> Floats:
     for level in np.sort([1, *rng.uniform(0.5, 1, rng.integers(0, 4))]):
         centre = (side / 2 + rng.uniform(-0.12, 0.12, 2) * length) * fine
         axes = np.maximum(length * rng.uniform([0.5, 0.15], [1, 0.45]), 1.3) * fine
-        cv2.ellipse(
-            canvas, (centre.tolist(), axes.tolist(), rng.uniform(0, 180)), (float(level),), cv2.FILLED
-        )
+        cv2.ellipse(canvas, (centre.tolist(), axes.tolist(), rng.uniform(0, 180)), (float(level),), cv2.FILLED)
     coarse = np.asarray(cv2.resize(canvas, (side, side), interpolation=cv2.INTER_AREA))
     return sensor.blur(coarse, rng.uniform(0.3, 1))
 

@@ -30,9 +30,7 @@ def fractal(rng: np.random.Generator, shape: tuple[int, int], scale: float, roug
     field = white_noise(rng, (int(shape[0] / scale) + 3, int(shape[1] / scale) + 3))
     for octave in range(1, octaves):
         rows, columns = (int(side * 2**octave / scale) + 3 for side in shape)
-        field = np.asarray(cv2.resize(field, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC))[
-            :rows, :columns
-        ]
+        field = np.asarray(cv2.resize(field, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC))[:rows, :columns]
         field = field + np.float32(roughness**octave) * white_noise(rng, field.shape)
     full = cv2.resize(field, None, fx=finest, fy=finest, interpolation=cv2.INTER_CUBIC)
     return np.asarray(full[: shape[0], : shape[1]] * np.float32(np.sqrt(1 - roughness**2)))

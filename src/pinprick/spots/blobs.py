@@ -20,11 +20,7 @@ def label_blobs(mask: Mask) -> tuple[Array, Array, Array]:
     occupied = mask[top : top + height, left : left + width].view(np.uint8)
     _, _, stats, centres = cv2.connectedComponentsWithStats(occupied)
     corners = stats[1:, :2] + np.array([left, top])
-    return (
-        np.hstack([corners, corners + stats[1:, 2:4]]),
-        stats[1:, 4],
-        centres[1:] + np.array([left, top]) + 0.5,
-    )
+    return (np.hstack([corners, corners + stats[1:, 2:4]]), stats[1:, 4], centres[1:] + np.array([left, top]) + 0.5)
 
 
 def blob_pixels(mask: Mask, box: Array, area: int) -> Mask:
@@ -37,9 +33,7 @@ def blob_pixels(mask: Mask, box: Array, area: int) -> Mask:
     return np.asarray(labels == 1 + spanning.argmax())
 
 
-def measure_blobs(
-    score_map: Floats, threshold: float, frame: Floats, raster: Raster, label: str
-) -> Detections:
+def measure_blobs(score_map: Floats, threshold: float, frame: Floats, raster: Raster, label: str) -> Detections:
     mask = score_map > threshold
     boxes, areas, xy = label_blobs(mask)
     scores, ratios = np.zeros(len(areas)), np.full(len(areas), np.nan)

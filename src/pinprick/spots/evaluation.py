@@ -48,20 +48,14 @@ def _as_scores(values: Array) -> Floats:
     return (values / full_scale).astype(np.float32)
 
 
-def evaluate(
-    source: SpotModel | Path, dataset: Path, split: str | None, threshold: float | None
-) -> Evaluation:
+def evaluate(source: SpotModel | Path, dataset: Path, split: str | None, threshold: float | None) -> Evaluation:
     root, split = locate_split(dataset, split)
     split, images = choose_split(root, find_splits(root), split)
     finder = MaskFinder()
     if finder.folder(images[0].parent) is None:
         log.warning("%s has no masks folder: its frames are scored as target-free", dataset)
     threshold = (
-        source.threshold(threshold)
-        if isinstance(source, SpotModel)
-        else 0.5
-        if threshold is None
-        else threshold
+        source.threshold(threshold) if isinstance(source, SpotModel) else 0.5 if threshold is None else threshold
     )
     counts, sweeps, sources = [], [], {}
     outcomes: list[Outcome] = []
@@ -74,9 +68,7 @@ def evaluate(
                 with naming(image):
                     scores = source.score_map(raster.grey(), raster.valid)
             else:
-                scores = _as_scores(
-                    finder.values(image, raster.shape, find_child(source, MASKS_FOLDER) or source)
-                )
+                scores = _as_scores(finder.values(image, raster.shape, find_child(source, MASKS_FOLDER) or source))
             counts.append(count_frame(scores > threshold, truth))
             sweeps.append(sweep(scores, truth))
             outcomes += frame_outcomes(name, scores, scores > threshold, truth)
@@ -85,9 +77,7 @@ def evaluate(
         raise PinprickError(f"{dataset}: no frame could be scored")
     table = np.array(counts)
     intervals = bootstrap(len(table), lambda rows: summarise(table[rows]))
-    return Evaluation(
-        "spots", split, summarise(table), intervals, _roc(np.array(sweeps)), outcomes, sources, failures
-    )
+    return Evaluation("spots", split, summarise(table), intervals, _roc(np.array(sweeps)), outcomes, sources, failures)
 
 
 def _roc(sweeps: Array) -> list[Plot]:

@@ -15,9 +15,7 @@ DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1))
 def _shifter(values: Floats, reach: int) -> Callable[[int, int], Floats]:
     """Gives the picture as it is seen from so many rows down and columns to the right."""
     padded, (height, width) = np.pad(values, reach, "edge"), values.shape
-    return lambda down, right: padded[
-        reach + down : reach + down + height, reach + right : reach + right + width
-    ]
+    return lambda down, right: padded[reach + down : reach + down + height, reach + right : reach + right + width]
 
 
 def top_hat(frame: Floats, size: int = 9) -> Floats:
@@ -51,8 +49,7 @@ def ilcm(frame: Floats, size: int = 8) -> Floats:
     maxima = cv2.dilate(padded, square, anchor=(0, 0))[places]
     shifted = _shifter(means, 2)
     around = reduce(
-        np.maximum,
-        (shifted(2 * sign * down, 2 * sign * right) for down, right in DIRECTIONS for sign in (-1, 1)),
+        np.maximum, (shifted(2 * sign * down, 2 * sign * right) for down, right in DIRECTIONS for sign in (-1, 1))
     )
     saliency = maxima * means / around
     saliency = np.maximum(saliency - saliency.mean(), 0)
@@ -64,10 +61,7 @@ def ilcm(frame: Floats, size: int = 8) -> Floats:
     halfway = (maxima + means) / 2
     return reduce(
         np.maximum,
-        (
-            at_pixels(saliency, *block) * (padded[:height, :width] > at_pixels(halfway, *block))
-            for block in covering
-        ),
+        (at_pixels(saliency, *block) * (padded[:height, :width] > at_pixels(halfway, *block)) for block in covering),
     )
 
 

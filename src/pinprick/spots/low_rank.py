@@ -140,9 +140,7 @@ def pstnn(frame: Floats, size: int = 40, step: int = 40, weight: float = 0.7, en
     weights = 1 / prior
 
     def background_step(tensor: Floats, unit: float) -> Floats:
-        return np.fft.irfft(
-            shrink_singular_values(np.fft.rfft(tensor, axis=0), unit, spared), len(tensor), axis=0
-        )
+        return np.fft.irfft(shrink_singular_values(np.fft.rfft(tensor, axis=0), unit, spared), len(tensor), axis=0)
 
     def target_step(tensor: Floats, unit: float) -> Floats:
         nonlocal weights

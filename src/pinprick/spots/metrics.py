@@ -67,10 +67,6 @@ def frame_outcomes(name: str, scores: Floats, found: Mask, truth: Mask) -> list[
     outcomes = []
     for index, box in enumerate(boxes):
         score = float(scores[box[1] : box[3], box[0] : box[2]][blob_pixels(found, box, areas[index])].max())
-        outcomes.append(
-            Outcome.at(name, xy[index], box, score, "target", "hit" if index in hits else "false")
-        )
+        outcomes.append(Outcome.at(name, xy[index], box, score, "target", "hit" if index in hits else "false"))
     missed = (index for index in range(len(true_xy)) if index not in seen)
-    return outcomes + [
-        Outcome.at(name, true_xy[index], true_boxes[index], 0, "target", "miss") for index in missed
-    ]
+    return outcomes + [Outcome.at(name, true_xy[index], true_boxes[index], 0, "target", "miss") for index in missed]

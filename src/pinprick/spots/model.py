@@ -10,7 +10,6 @@ from pinprick.core.arrays import Engine, Floats, Mask
 from pinprick.core.card import Card
 from pinprick.core.contrast import local_contrast
 from pinprick.core.detections import Detections
-from pinprick.core.errors import naming
 from pinprick.io.images import ImageSource, read_image
 from pinprick.runtime.model import Model
 from pinprick.runtime.tiles import cut_tiles, round_up
@@ -39,24 +38,13 @@ class SpotModel(Model):
             scores = scores * cv2.erode(valid.astype(np.uint8), square)
         return scores
 
-    def detect(
-        self,
-        image: ImageSource,
-        threshold: float | None = None,
-        *,
-        bands: Sequence[int] | None = None,
-        scale: float | None = None,
-        cold: bool = False,
+    def _detect(
+        self, image: ImageSource, threshold: float, bands: Sequence[int] | None, scale: float | None, cold: bool
     ) -> Detections:
-        threshold = self.threshold(threshold)
-        self.check_detect(bands, scale, cold)
-        with naming(image):
-            raster = read_image(image)
-            frame = raster.grey(bands[0] if bands else None)
+        raster = read_image(image)
+        frame = raster.grey(bands[0] if bands else None)
         frame = -frame if cold else frame
-        return measure_blobs(
-            self.score_map(frame, raster.valid), threshold, frame, raster, self.card.classes[0]
-        )
+        return measure_blobs(self.score_map(frame, raster.valid), threshold, frame, raster, self.card.classes[0])
 
 
 def network_scores(card: Card, engine: Engine, frame: Floats, valid: Mask | None) -> Floats:

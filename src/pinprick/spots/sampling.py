@@ -32,9 +32,7 @@ class Frame:
 
     def __init__(self, pixels: Floats, mask: Mask, valid: Mask | None = None) -> None:
         if valid is not None:
-            pixels = np.where(valid, pixels, np.median(pixels[valid]) if valid.any() else 0).astype(
-                np.float32
-            )
+            pixels = np.where(valid, pixels, np.median(pixels[valid]) if valid.any() else 0).astype(np.float32)
         self.pixels = pixels - np.float32(np.median(pixels[::4, ::4]))
         self.mask = mask.astype(np.uint8)
         self.floor = contrast_floor(self.pixels, detail_and_spread(self.pixels)[0])

@@ -30,9 +30,7 @@ def draw_figures(study: Study, results: Results, folders: Mapping[str, Path]) ->
     if trained:
         yield (
             "losses.png",
-            plot_png(
-                loss_plot({labels[row]: read_record(folders[row] / CURVES_FILE, Curves) for row in trained})
-            ),
+            plot_png(loss_plot({labels[row]: read_record(folders[row] / CURVES_FILE, Curves) for row in trained})),
         )
     for test in study.tests:
         plots = {
@@ -61,9 +59,7 @@ def _scene(job: str) -> Array:
     if job == "spots":
         return simulate_frame(rng, (128, 160))[0]
     bodies = [built_in_body(name) for name in ("car", "van", "pickup")]
-    return composite(
-        rng, generated_ground(rng, (192, 192)), bodies, Layout(count=12, smallest=18, largest=28)
-    )[0]
+    return composite(rng, generated_ground(rng, (192, 192)), bodies, Layout(count=12, smallest=18, largest=28))[0]
 
 
 def _speed(study: Study, results: Results) -> bytes:
@@ -82,9 +78,7 @@ def _speed(study: Study, results: Results) -> bytes:
             label=f"{number}  {study.rows[row].label}",
         )
         axes.annotate(str(number), place, ha="center", va="center", fontsize=7)
-    axes.set(
-        xscale="log", xlabel="milliseconds a frame", ylabel=table.metrics[0], title="Accuracy against speed"
-    )
+    axes.set(xscale="log", xlabel="milliseconds a frame", ylabel=table.metrics[0], title="Accuracy against speed")
     axes.grid(alpha=0.3)
     figure.legend(loc="outside right upper", fontsize="small", markerscale=0.5)
     return figure_png(figure)

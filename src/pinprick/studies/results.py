@@ -42,13 +42,7 @@ class Results(Record):
 
 
 def _number(metric: str, value: float) -> str:
-    return (
-        f"{value * 1e6:.1f}"
-        if metric in MILLIONTHS
-        else f"{value:.3f}"
-        if abs(value) < 100
-        else f"{value:,.0f}"
-    )
+    return f"{value * 1e6:.1f}" if metric in MILLIONTHS else f"{value:.3f}" if abs(value) < 100 else f"{value:,.0f}"
 
 
 def _cell(run: Measured, test: str, metric: str) -> str:
@@ -72,18 +66,15 @@ def _table(study: Study, table: Table, results: Results) -> Iterator[str]:
             *(_cell(results.of(row)[0], table.test, metric) for metric in table.metrics),
         ]
         paper = " / ".join(
-            _number(metric, value)
-            for metric, value in zip(table.metrics, table.paper.get(row, ()), strict=False)
+            _number(metric, value) for metric, value in zip(table.metrics, table.paper.get(row, ()), strict=False)
         )
         yield f"| {' | '.join(cells + [paper] * bool(table.paper))} |"
     metric = table.metrics[0]
     for row in (row for row in table.rows if len(results.of(row)) > 1):
         values = [run.tests[table.test].metrics[metric] for run in results.of(row)]
         listed = ", ".join(_number(metric, value) for value in values)
-        yield from (
-            "",
-            f"{study.rows[row].label} under {len(values)} seeds: {metric} {listed}; deviation {np.std(values, ddof=1):.3f}.",
-        )
+        label, deviation = study.rows[row].label, np.std(values, ddof=1)
+        yield from ("", f"{label} under {len(values)} seeds: {metric} {listed}; deviation {deviation:.3f}.")
     yield ""
 
 

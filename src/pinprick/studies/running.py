@@ -85,16 +85,11 @@ class Reproduction:
             raise file_error(
                 dataset, result.failures[0] if result.failures else f"{folder} was trained on its test images"
             )
-        metrics = {
-            metric: float(f"{value:.5g}") for metric, value in result.metrics.items() if math.isfinite(value)
-        }
+        metrics = {metric: float(f"{value:.5g}") for metric, value in result.metrics.items() if math.isfinite(value)}
         intervals = {
-            metric: (float(f"{low:.4g}"), float(f"{high:.4g}"))
-            for metric, (low, high) in result.intervals.items()
+            metric: (float(f"{low:.4g}"), float(f"{high:.4g}")) for metric, (low, high) in result.intervals.items()
         }
-        return Scores(
-            metrics=metrics, intervals=intervals, plots=result.plots if name in self._study.curves else []
-        )
+        return Scores(metrics=metrics, intervals=intervals, plots=result.plots if name in self._study.curves else [])
 
 
 def reproduce(
@@ -112,10 +107,7 @@ def reproduce(
     plan, folder = read_study(study), Path(out)
     if dataset:  # the paper's values are for the data that the study names
         plan = plan.model_copy(
-            update={
-                "dataset": dataset,
-                "tables": [table.model_copy(update={"paper": {}}) for table in plan.tables],
-            }
+            update={"dataset": dataset, "tables": [table.model_copy(update={"paper": {}}) for table in plan.tables]}
         )
     plan = plan.model_copy(update={"steps": 0 if full else steps or plan.steps})
     if not (Path(data) / plan.dataset).exists():
@@ -128,16 +120,13 @@ def reproduce(
     budget = "the paper's own recipe" if full else f"{plan.steps:,} steps each"
     results = Results(study=Path(study).stem, budget=budget, processor=processor(), runs=runs)
     figures = dict(
-        draw_figures(
-            plan, results, {name: reproduction.folder(name, row.seeds[0]) for name, row in plan.rows.items()}
-        )
+        draw_figures(plan, results, {name: reproduction.folder(name, row.seeds[0]) for name, row in plan.rows.items()})
     )
     for name, png in figures.items():
         write_bytes(folder / name, png)
     write_text(
         folder / "results.json",
-        results.model_dump_json(indent=1, exclude={"runs": {"__all__": {"tests": {"__all__": {"plots"}}}}})
-        + "\n",
+        results.model_dump_json(indent=1, exclude={"runs": {"__all__": {"tests": {"__all__": {"plots"}}}}}) + "\n",
     )
     write_text(folder / "results.md", markdown(plan, results, list(figures)))
     return folder / "results.md"

@@ -18,9 +18,7 @@ TIMED_IMAGES = 12
 
 
 def processor() -> str:
-    return (
-        f"{import_openvino().Core().get_property('CPU', 'FULL_DEVICE_NAME').strip()}, {os.cpu_count()} cores"
-    )
+    return f"{import_openvino().Core().get_property('CPU', 'FULL_DEVICE_NAME').strip()}, {os.cpu_count()} cores"
 
 
 def median_seconds(action: Callable[[], object], repeats: int) -> float:
@@ -35,9 +33,7 @@ def median_seconds(action: Callable[[], object], repeats: int) -> float:
 
 
 def scored_images(job: str, dataset: Path) -> list[Path]:
-    return choose_split(
-        dataset, open_boxes(dataset).splits if job == "objects" else find_splits(dataset), None
-    )[1]
+    return choose_split(dataset, open_boxes(dataset).splits if job == "objects" else find_splits(dataset), None)[1]
 
 
 def milliseconds(model: Model, dataset: Path) -> float:

@@ -32,9 +32,7 @@ def mid_exposure(header: Mapping[str, Any]) -> str:
             moment = _MJD_EPOCH + timedelta(float(header["JD"]) - _JD_OF_MJD_EPOCH) + half
     except (KeyError, TypeError, ValueError, OverflowError):
         return ""
-    return (moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment).isoformat(
-        timespec="milliseconds"
-    )
+    return (moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment).isoformat(timespec="milliseconds")
 
 
 def sky_positions(header: Any, xy: Array) -> Array:

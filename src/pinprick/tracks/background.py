@@ -30,15 +30,10 @@ def common_canvas(views: Sequence[Array], shape: Sequence[int]) -> tuple[Array, 
     """The pose and shape of a canvas that holds frames with these poses, on the middle one's pixel grid."""
     middle, last = views[len(views) // 2], np.array(shape[::-1]) - 1
     corners = np.vstack(
-        [
-            move(middle @ np.linalg.inv(pose), np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) * last)
-            for pose in views
-        ]
+        [move(middle @ np.linalg.inv(pose), np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) * last) for pose in views]
     )
     start = np.maximum(corners.min(axis=0), -MOST_MARGIN).round()
-    width, height = (
-        (np.minimum(corners.max(axis=0), last + MOST_MARGIN).round() - start + 1).astype(int).tolist()
-    )
+    width, height = (np.minimum(corners.max(axis=0), last + MOST_MARGIN).round() - start + 1).astype(int).tolist()
     return translation(-start) @ middle, (round_up(height, CELL), round_up(width, CELL))
 
 
@@ -117,9 +112,7 @@ def subtract_background(view: View, background: Background) -> Excess:
         0.2 * min(view.quantum, float(view.detail.max()) / 10) + 1e-30
     )  # compressed video can be dead still
     sizes = np.abs(residual)
-    sizes = np.minimum(
-        sizes, refine(3 * local_mean(sizes, SPREAD_REACH, shown))
-    )  # or a target would dim itself
+    sizes = np.minimum(sizes, refine(3 * local_mean(sizes, SPREAD_REACH, shown)))  # or a target would dim itself
     spread = refine(np.maximum(1.28 * local_mean(sizes, SPREAD_REACH, shown), abs(floor)))
     unrest = warp(background.unrest, to_canvas, shape)
     # A few samples' unrest scatters about the true noise, so only what is clearly above it counts.
@@ -147,9 +140,7 @@ def local_fit(values: Floats, terms: Sequence[Floats], reach: float, ridge: floa
     products = (coarse[row] * coarse[column] for row, column in zip(rows, columns, strict=True))
     sums = np.dstack([cv2.resize(product, cells, interpolation=cv2.INTER_AREA) for product in products])
     moments = np.empty((*cells[::-1], len(coarse), len(coarse)))
-    moments[..., rows, columns] = moments[..., columns, rows] = cv2.GaussianBlur(
-        sums, (0, 0), reach / CELL / 2
-    )
+    moments[..., rows, columns] = moments[..., columns, rows] = cv2.GaussianBlur(sums, (0, 0), reach / CELL / 2)
     diagonal = ridge * moments[..., -1:, -1:] + 1e-6 * moments[..., :1, :1] + 1e-60
     factors = np.linalg.solve(moments[..., :-1, :-1] + diagonal * np.eye(len(terms)), moments[..., :-1, -1:])
     fit = np.zeros_like(values)

@@ -59,9 +59,7 @@ class MatchedFilter(WindowFinder):
     """Reed et al.'s three-dimensional matched filter, as a bank of constant velocities."""
 
     def _paths(self, sheets: list[Sheet]) -> tuple[Array, Array]:
-        level = np.sqrt(
-            2 * np.log(sheets[0].values.size * 100)
-        )  # the highest that noise is expected to reach
+        level = np.sqrt(2 * np.log(sheets[0].values.size * 100))  # the highest that noise is expected to reach
         seeds = stack(sheets, level - 0.7, MOST_PATHS, self._speed)
         times = np.arange(len(sheets)) - (len(sheets) - 1) / 2
         return seeds.xy + times[:, None, None] * seeds.velocities, seeds.significance - level
@@ -83,9 +81,7 @@ class DynamicProgramming(WindowFinder):
         trail = [np.column_stack([rows, columns])]
         for merit in merits[-2:0:-1]:
             options = np.clip(trail[-1][:, None] + steps, 0, last)
-            trail.append(
-                options[np.arange(len(rows)), merit[options[..., 0], options[..., 1]].argmax(axis=1)]
-            )
+            trail.append(options[np.arange(len(rows)), merit[options[..., 0], options[..., 1]].argmax(axis=1)])
         return move(inverse, np.array(trail)[::-1, :, ::-1]), standing[rows, columns]
 
 

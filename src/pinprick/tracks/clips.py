@@ -62,9 +62,7 @@ class ClipFinder:
             count, labels = cv2.connectedComponents((chances > LEAST_CHANCE).view(np.uint8))
             rows, columns = np.nonzero(labels)
             blobs, weights = labels[rows, columns] - 1, chances[rows, columns]
-            sums = np.column_stack(
-                [np.bincount(blobs, weights * values, count - 1) for values in (columns, rows, 1)]
-            )
+            sums = np.column_stack([np.bincount(blobs, weights * values, count - 1) for values in (columns, rows, 1)])
             scores = np.zeros(count - 1)
             np.maximum.at(scores, blobs, weights)
             yield Sightings.of(self._done, np.eye(3), sums[:, :2] / sums[:, 2:], scores)

@@ -50,9 +50,7 @@ def _apparent_snrs(sequence: Path, truth: Paths) -> tuple[Array, int, tuple[int,
             noise = 1.05 * np.median(np.abs(np.diff(around)))
             ratios[row] = (grey[y, x] - np.median(around)) / noise if noise > 0 else np.inf
     if len(truth.frame) and truth.frame.max() >= count:
-        raise file_error(
-            sequence, f"its truth names frame {truth.frame.max()}, but frames run from 0 to {count - 1}"
-        )
+        raise file_error(sequence, f"its truth names frame {truth.frame.max()}, but frames run from 0 to {count - 1}")
     for name in np.unique(truth.track):
         ratios[truth.track == name] = np.median(ratios[truth.track == name])
     return ratios, count, shape
@@ -84,18 +82,11 @@ def _outcomes(name: str, found: Paths, truth: Paths, partners: Array) -> Iterato
 
 def _pd_plot(snrs: Sequence[float], pds: Sequence[float]) -> Plot:
     return Plot(
-        "pd-against-snr",
-        "Pd against SNR",
-        "SNR (peak over noise)",
-        "Pd",
-        {"Pd": (list(snrs), list(pds))},
-        log_x=True,
+        "pd-against-snr", "Pd against SNR", "SNR (peak over noise)", "Pd", {"Pd": (list(snrs), list(pds))}, log_x=True
     )
 
 
-def evaluate(
-    source: TrackModel | Path, dataset: Path, split: str | None, threshold: float | None
-) -> Evaluation:
+def evaluate(source: TrackModel | Path, dataset: Path, split: str | None, threshold: float | None) -> Evaluation:
     splits = find_sequences(dataset)
     if not splits and isinstance(source, TrackModel):
         return _evaluate_simulated(source, dataset, split, threshold)
@@ -105,9 +96,7 @@ def evaluate(
     tallies, pictures, points, sources = [], [], [], {}
     outcomes: list[Outcome] = []
     failures: list[str] = []
-    for name, sequence in zip(
-        distinct_names([path.absolute() for path in sequences]), sequences, strict=True
-    ):
+    for name, sequence in zip(distinct_names([path.absolute() for path in sequences]), sequences, strict=True):
         with noting(failures):
             truth = read_truth(sequence)
             snrs, count, shape = _apparent_snrs(sequence, truth)
@@ -127,9 +116,7 @@ def evaluate(
     table, (snrs, hit) = np.array(tallies), np.vstack(points).T
     bins = np.digitize(snrs, SNR_BINS)
     groups = [bins == index for index in np.unique(bins)]
-    plot = _pd_plot(
-        [float(np.median(snrs[group])) for group in groups], [float(hit[group].mean()) for group in groups]
-    )
+    plot = _pd_plot([float(np.median(snrs[group])) for group in groups], [float(hit[group].mean()) for group in groups])
     metrics = summarise(table) | with_psnr(
         {name: float(np.mean([row[name] for row in pictures])) for name in pictures[0]}
     )
@@ -137,9 +124,7 @@ def evaluate(
     return Evaluation("tracks", split, metrics, intervals, [plot], outcomes, sources, failures)
 
 
-def _evaluate_simulated(
-    model: TrackModel, dataset: Path, split: str | None, threshold: float | None
-) -> Evaluation:
+def _evaluate_simulated(model: TrackModel, dataset: Path, split: str | None, threshold: float | None) -> Evaluation:
     """The default Scenario over target-free pictures, at each of SIMULATED_SNRS."""
     split, images = choose_split(dataset, find_splits(dataset), split)
     backgrounds: list[Floats] = []

@@ -64,9 +64,7 @@ def _follow(sheets: Sequence[Sheet], xy: Array, velocities: Array, gains: Array)
     places = xy[:, None].astype(np.float32) + 0.9 * draws[-1]
     speeds = velocities[:, None].astype(np.float32) + 0.18 * draws[-2]
     states = np.dstack([places, speeds]).astype(np.float32)
-    agility = (ACCELERATION * np.maximum(np.linalg.norm(velocities, axis=1), 1)).astype(np.float32)[
-        :, None, None
-    ]
+    agility = (ACCELERATION * np.maximum(np.linalg.norm(velocities, axis=1), 1)).astype(np.float32)[:, None, None]
     rungs = (np.arange(count)[:, None] + (np.arange(PARTICLES) + 0.5) / PARTICLES).ravel()
     history, evidence = [], np.empty((len(sheets), count))
     for step, sheet in enumerate(sheets):
@@ -91,9 +89,7 @@ def _grow(sheets: Sequence[Sheet], first: int, stop: int, seeds: Seeds) -> tuple
     onward, gained = _follow(sheets[first:], seeds.xy - half, seeds.velocities, gains)
     back, earlier = _follow(sheets[:stop][::-1], seeds.xy + half, -seeds.velocities, gains)
     middle = (stop - first) // 2
-    return np.vstack([back[::-1][: first + middle], onward[middle:]]), np.vstack(
-        [earlier[::-1][:first], gained]
-    )
+    return np.vstack([back[::-1][: first + middle], onward[middle:]]), np.vstack([earlier[::-1][:first], gained])
 
 
 def _is_point(sheets: Sequence[Sheet], places: Array) -> bool:
@@ -101,8 +97,7 @@ def _is_point(sheets: Sequence[Sheet], places: Array) -> bool:
     ring = np.column_stack([np.cos(RING_ANGLES), np.sin(RING_ANGLES)]) * RING_RADIUS
     offsets = np.vstack([[0, 0], ring])
     centre, *around = np.mean(
-        [sample_at(sheet.values, (xy + offsets)[None])[0] for sheet, xy in zip(sheets, places, strict=True)],
-        axis=0,
+        [sample_at(sheet.values, (xy + offsets)[None])[0] for sheet, xy in zip(sheets, places, strict=True)], axis=0
     )
     chance = 2 / np.sqrt(len(sheets))  # the largest of those means in noise alone
     return bool(np.abs(around - np.median(around)).max() < chance + 0.2 * centre)

@@ -7,13 +7,7 @@ import numpy as np
 
 from pinprick.core.arrays import Floats
 from pinprick.core.contrast import refine
-from pinprick.tracks.background import (
-    Excess,
-    aligned,
-    estimate_background,
-    levelled_difference,
-    subtract_background,
-)
+from pinprick.tracks.background import Excess, aligned, estimate_background, levelled_difference, subtract_background
 from pinprick.tracks.views import Stretch, View
 
 NORMALISATION = "registered-contrast"
@@ -40,9 +34,7 @@ def features(view: View, excess: Excess, far: list[View]) -> Floats:
         np.multiply(values, gain, out=planes[plane])
     inverse = np.linalg.inv(view.pose)
     for plane, other in zip(planes[4:], far, strict=True):
-        difference, known = levelled_difference(
-            view.smooth, aligned(other.smooth, other.pose @ inverse, plane.shape)
-        )
+        difference, known = levelled_difference(view.smooth, aligned(other.smooth, other.pose @ inverse, plane.shape))
         cv2.accumulateProduct(excess.residual, 1 - known, difference)
         np.multiply(difference, gain, out=plane)
     return planes

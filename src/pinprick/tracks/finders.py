@@ -101,15 +101,7 @@ def _decode(output: Floats, view: View, excess: Excess) -> Sightings:
         return Sightings.of(view.time, view.pose, xy, np.zeros(0))
     lone, xy = _lone_pixels(view.detail, xy)
     snr = sample_at(excess.significance, xy[None])[0]
-    return Sightings.of(
-        view.time,
-        view.pose,
-        xy,
-        1 / (1 + np.exp(-logits[kept])),
-        snr,
-        sizes[kept],
-        lone,
-    )
+    return Sightings.of(view.time, view.pose, xy, 1 / (1 + np.exp(-logits[kept])), snr, sizes[kept], lone)
 
 
 def _lone_pixels(detail: Floats, xy: Array) -> tuple[Array, Array]:
@@ -128,8 +120,6 @@ def _lone_pixels(detail: Floats, xy: Array) -> tuple[Array, Array]:
         np.arange(len(xy)),
         np.add(np.divmod(patches[:, 2:5, 2:5].reshape(-1, 9).argmax(axis=1), 3), 2),
     )
-    beside = sum(
-        patches[each, row + down, column + right] for down, right in ((0, 1), (1, 0), (0, -1), (-1, 0))
-    )
+    beside = sum(patches[each, row + down, column + right] for down, right in ((0, 1), (1, 0), (0, -1), (-1, 0)))
     lone = beside < 0.6 * patches[each, row, column]
     return lone, np.where(lone[:, None], np.column_stack([x + column, y + row]) - 3, xy)

@@ -40,9 +40,7 @@ class Chain:
         for step in range(1, gap):
             between = self.place + (place - self.place) * step / gap
             guessed = [min(row[SCORE], self.row[SCORE]) / 2, np.nan, row[SIZE], np.nan]
-            self.held.append(
-                np.array([self.time + step, *move(poses[self.time + step], between), *guessed, *between])
-            )
+            self.held.append(np.array([self.time + step, *move(poses[self.time + step], between), *guessed, *between]))
         self.held.append(np.array([time, *row, *place]))
         errors = (place - self.place) / gap - self.velocity, (row[:2] - self.row[:2]) / gap - self.drift
         rate = max(1 / self.hits, 0.3)
@@ -98,18 +96,10 @@ class Linker:
             if not chain.number and chain.is_mover(self._threshold):
                 chain.number = self._reported = self._reported + 1
             # A track that has faded into clutter is held back until it is convincing again.
-            while (
-                chain.number
-                and chain.held
-                and min(chain.recent_score, 2 * rows[index, SCORE]) > self._threshold / 2
-            ):
+            while chain.number and chain.held and min(chain.recent_score, 2 * rows[index, SCORE]) > self._threshold / 2:
                 when, x, y, score, snr, size, _, scene_x, scene_y = chain.held.popleft().tolist()
-                yield Point(
-                    chain.number, int(when), x + 0.5, y + 0.5, score, snr, size, scene_x + 0.5, scene_y + 0.5
-                )
-        self._chains = [
-            chain for chain in self._chains if time - chain.time < min(chain.hits + 1, LONGEST_GAP)
-        ]
+                yield Point(chain.number, int(when), x + 0.5, y + 0.5, score, snr, size, scene_x + 0.5, scene_y + 0.5)
+        self._chains = [chain for chain in self._chains if time - chain.time < min(chain.hits + 1, LONGEST_GAP)]
         self._chains += [Chain(time, rows[index], places[index]) for index in np.flatnonzero(free)]
 
     def _assign(self, time: int, rows: Array, places: Array) -> Iterator[tuple[Chain, int, float]]:
@@ -125,19 +115,16 @@ class Linker:
 
         # A followed target is steadier on the sensor, and so is any target when registration slips.
         in_scene = misses([chain.place for chain in chains], [chain.velocity for chain in chains], places)
-        on_sensor = misses(
-            [chain.row[:2] for chain in chains], [chain.drift for chain in chains], rows[:, :2]
-        )
+        on_sensor = misses([chain.row[:2] for chain in chains], [chain.drift for chain in chains], rows[:, :2])
         squares = np.minimum(in_scene, on_sensor + 0.5)
-        scatter, hits, usual = np.array(
-            [(chain.scatter, chain.hits, chain.recent_score) for chain in chains]
-        ).T[..., None]
+        scatter, hits, usual = np.array([(chain.scatter, chain.hits, chain.recent_score) for chain in chains]).T[
+            ..., None
+        ]
         variances = (0.3 + scatter**2) * (0.5 + gaps / 2)
         jumps = np.where(hits == 1, 0.3, 0.03)
         wide = (JUMP + scatter) ** 2
         density = (
-            (1 - jumps) / variances * np.exp(-squares / (2 * variances))
-            + jumps / wide * np.exp(-squares / (2 * wide))
+            (1 - jumps) / variances * np.exp(-squares / (2 * variances)) + jumps / wide * np.exp(-squares / (2 * wide))
         ) / (2 * np.pi)
         scores = rows[:, SCORE]
         rivals = len(scores) - np.searchsorted(np.sort(scores), scores / 2)

@@ -65,9 +65,7 @@ def summarise(tallies: Array | list[Tally]) -> dict[str, float]:
 def window_picture(paths: Paths, frames: int, shape: tuple[int, int], first: int) -> Array:
     """The paper's trajectory image of the window from `first`: 255 on the points of its 15 frames."""
     picture = np.zeros(shape, np.uint8)
-    for x, y in (
-        paths.xy[(paths.frame >= first) & (paths.frame < min(first + FRAMES, frames))].astype(int).tolist()
-    ):
+    for x, y in paths.xy[(paths.frame >= first) & (paths.frame < min(first + FRAMES, frames))].astype(int).tolist():
         cv2.circle(picture, (x, y), 1, (255,), cv2.FILLED)
     return picture
 
@@ -75,8 +73,7 @@ def window_picture(paths: Paths, frames: int, shape: tuple[int, int], first: int
 def trajectory_picture(paths: Paths, frames: int, shape: tuple[int, int]) -> Array:
     """The paper's picture of a whole sequence: the windows' sum, less what stays lit and so is clutter."""
     lit = sum(
-        (window_picture(paths, frames, shape, first) > 0 for first in range(0, frames, FRAMES)),
-        np.zeros(shape, int),
+        (window_picture(paths, frames, shape, first) > 0 for first in range(0, frames, FRAMES)), np.zeros(shape, int)
     )
     return np.asarray((lit > 0) & (lit <= MOST_TIMES_LIT))
 
@@ -89,10 +86,7 @@ def picture_metrics(found: Paths, truth: Paths, frames: int, shape: tuple[int, i
     for first in range(0, frames, FRAMES * (1 + frames // (20 * FRAMES))):
         expected = window_picture(truth, frames, shape, first)
         row: dict[str, float] = {}
-        for prefix, picture in (
-            ("", window_picture(found, frames, shape, first)),
-            ("empty_", np.zeros_like(expected)),
-        ):
+        for prefix, picture in (("", window_picture(found, frames, shape, first)), ("empty_", np.zeros_like(expected))):
             errors = picture.astype(float) - expected
             row |= {f"{prefix}rmse": np.sqrt(np.mean(errors**2)), f"{prefix}mae": np.abs(errors).mean()}
             row[f"{prefix}ssim"] = (

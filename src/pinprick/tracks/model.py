@@ -75,9 +75,7 @@ class Tracker:
         for sightings in found:
             for point in self._linker.push(sightings):
                 if 0 <= point.x <= width and 0 <= point.y <= height:
-                    yield from (
-                        point._replace(frame=number) for number in self._numbers[point.frame - self._taken]
-                    )
+                    yield from (point._replace(frame=number) for number in self._numbers[point.frame - self._taken])
 
 
 class TrackModel(Model):
@@ -106,9 +104,7 @@ class TrackModel(Model):
             log.error("error: %s", fault)
         if tracker.count < LEAST_HITS and not fault:
             name = frames if isinstance(frames, str | PathLike) else "the sequence"
-            amount = (
-                "a single frame; for that, use detect" if tracker.count == 1 else f"{tracker.count} frames"
-            )
+            amount = "a single frame; for that, use detect" if tracker.count == 1 else f"{tracker.count} frames"
             raise PinprickError(f"{name}: tracking needs at least {LEAST_HITS} frames, and this is {amount}")
         tracks = Tracks.from_points(points + tracker.finish(), tracker.first)
         sky = sky_columns(headers, tracks.frame, tracks.xy) if headers else {}

@@ -46,10 +46,7 @@ def _patches(texture: Array, points: Array) -> Array:
 
 def _blind_direction(first: Array, second: Array) -> Array | None:
     """Along a wire or a level horizon, matched patches agree no better than noise, and their shifts are noise."""
-    slopes = [
-        np.reshape(np.gradient(rows.reshape(-1, PATCH, PATCH), axis=(2, 1)), (2, -1))
-        for rows in (first, second)
-    ]
+    slopes = [np.reshape(np.gradient(rows.reshape(-1, PATCH, PATCH), axis=(2, 1)), (2, -1)) for rows in (first, second)]
     shared = slopes[0] @ slopes[1].T
     agreements, directions = np.linalg.eigh(shared + shared.T)
     energy = sum(((directions[:, 0] @ part) ** 2).sum() for part in slopes)
@@ -89,21 +86,15 @@ def _faint_shift(key: Array, texture: Array, least: float) -> Array | None:
     ]
     surface = np.sort(surfaces, axis=0)[:6].mean(axis=0)  # the best three blocks may hold targets
     squares = np.arange(-SEARCH, SEARCH + 1) ** 2
-    surface -= (squares[:, None] + squares) / (
-        30 * math.sqrt(height * width)
-    )  # small shakes are the likelier
+    surface -= (squares[:, None] + squares) / (30 * math.sqrt(height * width))  # small shakes are the likelier
     row, column = np.add(np.unravel_index(surface[1:-1, 1:-1].argmax(), (2 * SEARCH - 1,) * 2), 1)
     rivals = surface.copy()
     rivals[max(row - 2, 0) : row + 3, max(column - 2, 0) : column + 3] = -1
-    margins = (surface[row, column] - np.array([np.percentile(surface, 75), rivals.max()])) * math.sqrt(
-        height * width
-    )
+    margins = (surface[row, column] - np.array([np.percentile(surface, 75), rivals.max()])) * math.sqrt(height * width)
     if margins[0] < least or margins[1] < least / 4:  # the second is small along a ridge
         return None
     lines = (surface[row, column - 1 : column + 2], surface[row - 1 : row + 2, column])
-    vertices = [
-        (after - before) / max(4 * peak - 2 * before - 2 * after, 1e-9) for before, peak, after in lines
-    ]
+    vertices = [(after - before) / max(4 * peak - 2 * before - 2 * after, 1e-9) for before, peak, after in lines]
     return np.asarray(np.array([column, row]) - SEARCH + np.clip(vertices, -0.5, 0.5))
 
 
@@ -126,9 +117,7 @@ class Registrar:
         if key := self._key:
             matrix, agreeing = self._match(key, texture, self._from_key)
             if agreeing < max(0.6 * self._usual, 0.3 * len(key.points)):  # a jolt, perhaps
-                jolt = cv2.phaseCorrelate(
-                    *(np.float32(part[::2, ::2]) - 128 for part in (key.texture, texture))
-                )[0]  # type: ignore[call-overload]
+                jolt = cv2.phaseCorrelate(*(np.float32(part[::2, ::2]) - 128 for part in (key.texture, texture)))[0]  # type: ignore[call-overload]
                 matrix, agreeing = max(
                     (matrix, agreeing),
                     self._match(key, texture, translation(2 * np.array(jolt))),

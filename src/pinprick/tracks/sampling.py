@@ -50,9 +50,7 @@ def _cut(rng: np.random.Generator, recording: Recording, size: int) -> Footage:
     truth, count = recording.truth, len(recording.frames)
     sides = np.array(recording.frames[0].shape[::-1])
     centre = pick(rng, truth.xy) if len(truth.xy) and rng.random() < 0.5 else rng.uniform(0, sides)
-    left, top = corner = np.clip(
-        centre - rng.uniform(0.2, 0.8, 2) * size, 0, np.maximum(sides - size, 0)
-    ).astype(int)
+    left, top = corner = np.clip(centre - rng.uniform(0.2, 0.8, 2) * size, 0, np.maximum(sides - size, 0)).astype(int)
     step = int(rng.choice([-1, 1])) * (2 if count > 40 and rng.random() < 0.3 else 1)
     times = range(count)[::step]
 
@@ -95,9 +93,7 @@ def _simulate(rng: np.random.Generator, backgrounds: Sequence[Floats], size: int
         seeing=sometimes(0.8 if starry else 0.15, 0.4, 1.6),
         stars=int(sometimes(1 if starry else 0.1, 2, 40 if starry else 5)),
     )
-    simulation = Simulation(
-        scenario, rng, np.zeros((2 * size, 2 * size), np.float32) if starry else background
-    )
+    simulation = Simulation(scenario, rng, np.zeros((2 * size, 2 * size), np.float32) if starry else background)
     slips = rng.normal(0, log_uniform(rng, 0.01, 0.2), (scenario.frames, 2))  # registration is never exact
     return Footage(
         scenario.frames,
@@ -128,9 +124,7 @@ class SequenceSampler:
     def _stretch(self, rng: np.random.Generator) -> list[tuple[Floats, Array]]:
         footage = self._footage(rng, self._size)
         times = choose_times(int(rng.integers(footage.length)) // STRETCH * STRETCH, footage.length)
-        movers = [
-            _random_mover(rng, footage, times.stretch[0], self._size) for _ in range(rng.integers(0, 6))
-        ]
+        movers = [_random_mover(rng, footage, times.stretch[0], self._size) for _ in range(rng.integers(0, 6))]
         gains = rng.lognormal(0, log_uniform(rng, 1e-3, 0.15) * (rng.random() < 0.3), footage.length)
         quality = int(rng.integers(40, 95)) if rng.random() < 0.2 else None
         whole_counts = rng.random() < 0.6
@@ -149,13 +143,8 @@ class SequenceSampler:
         background = estimate_background([view(time) for time in chosen], [view(time) for time in times.near])
         samples = []
         for time in chosen:
-            planes = features(
-                view(time), subtract_background(view(time), background), [view(far) for far in times.far]
-            )
-            rows = [
-                (*move(footage.pose(time), mover.path[time]), mover.sigma * mover.stretch**0.5)
-                for mover in movers
-            ]
+            planes = features(view(time), subtract_background(view(time), background), [view(far) for far in times.far])
+            rows = [(*move(footage.pose(time), mover.path[time]), mover.sigma * mover.stretch**0.5) for mover in movers]
             rows += [(x, y, 1.2) for x, y in footage.own_movers(time)]
             counted = np.arange(MOST_MOVERS) < len(rows)
             rows += [(x, y, 1) for x, y in footage.hot_pixels]
@@ -175,19 +164,14 @@ class SequenceSampler:
             clip[:] = [footage.frame(time) for time in times]
             # The paper's ratio is to all that varies in the clip, so on calm sky it is to the noise.
             peak = np.full(FRAMES, 10 ** (rng.uniform(*PAPER_DECIBELS) / 20) * clip.std())
-            paths = [
-                turning_path(rng, FRAMES, 1, 1.5) + rng.uniform(4, SIDE - 4, 2)
-                for _ in range(rng.integers(3))
-            ]
+            paths = [turning_path(rng, FRAMES, 1, 1.5) + rng.uniform(4, SIDE - 4, 2) for _ in range(rng.integers(3))]
             for path in paths:
                 mover = Mover(path, peak, rng.uniform(0.7, 1.6))
                 for index in range(FRAMES):
                     mover.paint(clip[index], np.eye(3), index)
             for index, time in enumerate(times):
                 for xy in [*(path[index] for path in paths), *footage.own_movers(time)]:
-                    cv2.circle(
-                        mask[index], np.round(16 * xy).astype(int).tolist(), 16, (1,), cv2.FILLED, shift=4
-                    )
+                    cv2.circle(mask[index], np.round(16 * xy).astype(int).tolist(), 16, (1,), cv2.FILLED, shift=4)
             clip[:] = standardise_clip(clip)
         return clips, masks
 

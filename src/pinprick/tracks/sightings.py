@@ -29,9 +29,7 @@ class Sightings(NamedTuple):
         sizes: Array | float = POINT_SIZE,
         sharp: Array | float = 0,
     ) -> "Sightings":
-        return cls(
-            time, pose, np.column_stack(np.broadcast_arrays(*xy.reshape(-1, 2).T, scores, snr, sizes, sharp))
-        )
+        return cls(time, pose, np.column_stack(np.broadcast_arrays(*xy.reshape(-1, 2).T, scores, snr, sizes, sharp)))
 
     def with_faint(self, xy: Array, score: float, snr: float) -> "Sightings":
         """A point of a faint path takes the place of what one frame showed there, unless that is plain to see."""

@@ -43,9 +43,7 @@ def _hypotheses(count: int, fastest: float) -> tuple[Array, Array]:
     ends = np.argwhere(np.ones((2 * reach + 1,) * 2)) - reach
     ends = ends[(np.hypot(*ends.T) <= reach + 0.3) & ends.any(axis=1)]
     velocities = ends / ((count - 1) / 2)
-    return velocities, (velocities[:, None] * (np.arange(count) - (count - 1) / 2)[:, None]).round().astype(
-        int
-    )
+    return velocities, (velocities[:, None] * (np.arange(count) - (count - 1) / 2)[:, None]).round().astype(int)
 
 
 def stack(sheets: Sequence[Sheet], least: float, most: int, fastest: float = FASTEST) -> Seeds:
@@ -79,8 +77,5 @@ def stack(sheets: Sequence[Sheet], least: float, most: int, fastest: float = FAS
     sums = flat[np.arange(count), (rows * stride + columns)[:, None, None] + starts].sum(axis=2)
     chosen = velocities[sums.argmax(axis=1)] @ inverse[:2, :2].T
     return Seeds(
-        move(inverse, np.column_stack([columns, rows])),
-        chosen,
-        best[rows, columns],
-        unruliness[rows, columns],
+        move(inverse, np.column_stack([columns, rows])), chosen, best[rows, columns], unruliness[rows, columns]
     )

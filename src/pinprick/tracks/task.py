@@ -46,9 +46,7 @@ def read_recording(sequence: Path) -> Recording:
     if len(recording.frames) < LEAST_HITS:
         raise file_error(sequence, f"has fewer than {LEAST_HITS} frames")
     truth, kept = recording.truth, recording.truth.frame < len(recording.frames)
-    recording.truth = Paths(
-        truth.track[kept], truth.frame[kept], truth.xy[kept], truth.scores[kept], truth.radius
-    )
+    recording.truth = Paths(truth.track[kept], truth.frame[kept], truth.xy[kept], truth.scores[kept], truth.radius)
     return recording
 
 
@@ -76,9 +74,7 @@ class TrackTask:
         self._recordings, self._backgrounds = recordings[1], backgrounds[1]
         architecture = find_architecture(request.architecture)
         assert issubclass(architecture, TrackNetwork)
-        self.card = request.card(
-            "tracks", architecture.normalisation, TARGET_SIZES, object_sizes=TARGET_SIZES
-        )
+        self.card = request.card("tracks", architecture.normalisation, TARGET_SIZES, object_sizes=TARGET_SIZES)
 
     def sample(self, rng: np.random.Generator) -> tuple[Array, ...]:
         draw = self._sampler.clips if self.card.normalisation == clips.NORMALISATION else self._sampler.frames
@@ -88,16 +84,12 @@ class TrackTask:
         yield from ((recording.frames, recording.truth) for recording in islice(self._recordings, 8))
         for index, snr in enumerate(SIMULATED_SNRS):
             background = self._backgrounds[index % len(self._backgrounds)] if self._backgrounds else None
-            simulation = Simulation(
-                Scenario(width=90, height=90, snr=snr), np.random.default_rng(index), background
-            )
+            simulation = Simulation(Scenario(width=90, height=90, snr=snr), np.random.default_rng(index), background)
             yield list(simulation), simulated_truth(simulation)
 
     def calibrate(self, card: Card, engine: Engine) -> Card:
         model = build(card, engine)
-        tallies = np.array(
-            [_sweep(model.make_finder(), frames, truth) for frames, truth in self._validation()]
-        )
+        tallies = np.array([_sweep(model.make_finder(), frames, truth) for frames, truth in self._validation()])
         metrics = [summarise(tallies[:, index]) for index in range(len(THRESHOLDS))]
         best = middle_of_top(np.array([row["f1"] for row in metrics]), 0.01)
         return self._request.calibrated(card, float(THRESHOLDS[best]), metrics[best])
@@ -108,8 +100,7 @@ def _sweep(finder: Finder, frames: list[Floats], truth: Paths) -> list[Tally]:
     found = [sightings for frame in frames for sightings in finder.push(frame, None)] + list(finder.finish())
     linkers = (Linker(frames[0].size, threshold) for threshold in THRESHOLDS)
     tracks = (
-        Tracks.from_points([point for sightings in found for point in linker.push(sightings)])
-        for linker in linkers
+        Tracks.from_points([point for sightings in found for point in linker.push(sightings)]) for linker in linkers
     )
     return [tally(paths_of(one), truth, len(frames)) for one in tracks]
 

@@ -65,9 +65,7 @@ def choose_times(start: int, count: int) -> Times:
     first = max(0, min(start + (STRETCH - NEAR_SPAN) // 2, last + 1 - NEAR_SPAN))
     near = np.unique(np.linspace(first, min(first + NEAR_SPAN - 1, last), NEAR_SAMPLES).round().astype(int))
     oldest = max(0, start - HISTORY)
-    between = (
-        (oldest + start) // 2 // STRETCH * STRETCH if start - oldest > last - stop else (stop + last) // 2
-    )
+    between = (oldest + start) // 2 // STRETCH * STRETCH if start - oldest > last - stop else (stop + last) // 2
     return Times(list(range(start, stop)), near.tolist(), [oldest, min(between, last), last])
 
 
@@ -88,9 +86,7 @@ class ViewBuffer:
             self._views[view.time] = view
             self._count += 1
         while self._start + (0 if view is None else STRETCH + AHEAD - 1) < self._count:
-            yield Stretch(
-                *([self._views[time] for time in times] for times in choose_times(self._start, self._count))
-            )
+            yield Stretch(*([self._views[time] for time in times] for times in choose_times(self._start, self._count)))
             self._start += STRETCH
             for time in list(self._views):
                 if time < self._start - (NEAR_SPAN if time % STRETCH else HISTORY):

@@ -8,8 +8,9 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from pinprick.core.card import FORMAT_VERSION, Curves, Record
-from pinprick.core.errors import file_error
-from pinprick.io.files import parse_record
+from pinprick.core.errors import PinprickError, file_error
+from pinprick.io.files import parse_record, refuse_existing
+from pinprick.io.model_folder import CARD_FILE, GRAPH_FILE, WEIGHTS_FILE
 from pinprick.nn.network import Network
 from pinprick.nn.weights import read_tensors, write_tensors
 from pinprick.training.settings import Settings
@@ -35,6 +36,23 @@ def read_history(path: Path) -> History:
         raise file_error(path, f"damaged checkpoint ({error}); pass --overwrite to start again") from None
 
 
+def resumed_or_new(settings: Settings, out: Path, overwrite: bool) -> Settings:
+    """The settings to run under. Afterwards `out` has a checkpoint only if it is this run's."""
+    checkpoint = out / CHECKPOINT_FILE
+    try:
+        if checkpoint.exists():
+            stored = read_history(checkpoint).settings
+            if not stored.resumes_as(settings):
+                raise file_error(out, "holds a run with other settings; repeat its command, or pass --overwrite")
+            return settings.model_copy(update={"recipe": stored.recipe, "options": stored.options})
+    except PinprickError:
+        if not overwrite:
+            raise
+        checkpoint.unlink()
+    refuse_existing((out / name for name in (CARD_FILE, WEIGHTS_FILE, GRAPH_FILE, "report.html")), overwrite)
+    return settings
+
+
 @dataclass
 class State:
     network: Network
@@ -53,9 +71,7 @@ class State:
         tensors = read_tensors(path)
 
         def under(prefix: str) -> dict[str, Tensor]:
-            return {
-                key.removeprefix(prefix): value for key, value in tensors.items() if key.startswith(prefix)
-            }
+            return {key.removeprefix(prefix): value for key, value in tensors.items() if key.startswith(prefix)}
 
         torch.set_rng_state(tensors["random"])
         self.network.load_state_dict(under("network/"))

@@ -43,9 +43,7 @@ def check_parity(network: Network, graph: Path) -> float:
     worst = 0.0
     for batch in (example, other):
         expected = reference(batch)
-        worst = max(
-            worst, float((np.abs(exported(batch) - expected) / np.maximum(np.abs(expected), 1)).max())
-        )
+        worst = max(worst, float((np.abs(exported(batch) - expected) / np.maximum(np.abs(expected), 1)).max()))
     if not worst <= TOLERANCE:
         raise file_error(graph, f"the graph differs from the network by {worst:.2g}")
     return worst

@@ -106,9 +106,7 @@ class Loop:
             objective = DistributedDataParallel(objective)
         step, curves = self.history.step, self.history.curves.model_copy(deep=True)
         origin = started - self.history.seconds
-        next_save, next_validation = (
-            time.monotonic() + wait for wait in (CHECKPOINT_SECONDS, VALIDATION_SECONDS)
-        )
+        next_save, next_validation = (time.monotonic() + wait for wait in (CHECKPOINT_SECONDS, VALIDATION_SECONDS))
         recent: list[Tensor] = []
         progress = self._progress(step, origin)
         layout = "training {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"

@@ -13,7 +13,7 @@ import torch.distributed as distributed
 
 from pinprick.core.card import Card, DataCredit, Training
 from pinprick.core.errors import PinprickError
-from pinprick.io.files import write_bytes, write_record, write_text
+from pinprick.io.files import STAGE_FOLDER, publish, remove, write_bytes, write_record, write_text
 from pinprick.io.model_folder import (
     CARD_FILE,
     CURVES_FILE,
@@ -41,9 +41,7 @@ log = logging.getLogger(__name__)
 def prepare_task(settings: Settings) -> Task:
     start = read_card(settings.start) if settings.start else None
     request = Request(settings.datasets, settings.architecture, settings.options, settings.recipe, start)
-    task: Task = import_module(f"pinprick.{find_architecture(settings.architecture).job}.task").prepare(
-        request
-    )
+    task: Task = import_module(f"pinprick.{find_architecture(settings.architecture).job}.task").prepare(request)
     return task
 
 
@@ -75,9 +73,7 @@ def _train_rank(rank: int, settings: Settings, out: Path, device: str, spent: fl
     backend = "gloo" if device == "cpu" else "nccl"
     distributed.init_process_group(backend, meeting.as_uri(), world_size=settings.processes, rank=rank)
     try:
-        _train(
-            settings, prepare_task(settings), out, find_device("cpu" if device == "cpu" else "cuda"), started
-        )
+        _train(settings, prepare_task(settings), out, find_device("cpu" if device == "cpu" else "cuda"), started)
     finally:
         distributed.destroy_process_group()
 
@@ -88,9 +84,7 @@ def _train(settings: Settings, task: Task, out: Path, device: torch.device, star
     if settings.recipe.crop % network.multiple:
         raise PinprickError(f"the crop must be a multiple of {network.multiple}")
     if settings.start:
-        network.adopt(
-            read_tensors(model_file(settings.start, WEIGHTS_FILE)), read_card(settings.start), task.card
-        )
+        network.adopt(read_tensors(model_file(settings.start, WEIGHTS_FILE)), read_card(settings.start), task.card)
     network.adopt({key: torch.from_numpy(value) for key, value in task.initial.items()}, task.card, task.card)
     card = task.card.model_copy(update={"name": out.absolute().name, **network.card_fields()})
     checkpoint = out / CHECKPOINT_FILE
@@ -105,25 +99,25 @@ def _train(settings: Settings, task: Task, out: Path, device: torch.device, star
 
     loop.run(checkpoint, validate, started)
     if not distributed.is_initialized() or distributed.get_rank() == 0:
-        _finish(loop, task, card, out, device)
+        stage = out / STAGE_FOLDER
+        remove(stage)
+        _write_model(loop, task, card, stage, device)
+        # A folder without a card is not a model, so the card goes first and comes last.
+        (out / CARD_FILE).unlink(missing_ok=True)
+        publish(stage, out, overwrite=True, last=CARD_FILE)
+        checkpoint.unlink()
 
 
-def _finish(loop: Loop, task: Task, card: Card, out: Path, device: torch.device) -> None:
-    """The card comes last: a folder without one is not yet a model."""
+def _write_model(loop: Loop, task: Task, card: Card, out: Path, device: torch.device) -> None:
     history, network = loop.history, loop.state.average
     settings = history.settings
     earlier = read_card(settings.start) if settings.start else None
-    seen = {fingerprint(path) for path in task.files} | (
-        read_seen(settings.start) if settings.start else set()
-    )
-    (out / CARD_FILE).unlink(missing_ok=True)
+    seen = {fingerprint(path) for path in task.files} | (read_seen(settings.start) if settings.start else set())
     write_tensors(out / WEIGHTS_FILE, network.state_dict())
     write_bytes(out / GRAPH_FILE, onnx_bytes(network))
     write_text(out / SEEN_FILE, "".join(f"{line}\n" for line in sorted(seen)))
     # Calibrated on the runtime that will detect with it.
-    card = task.calibrate(
-        card, open_engine(out, card) if device.type == "cpu" else TorchEngine(network, str(device))
-    )
+    card = task.calibrate(card, open_engine(out, card) if device.type == "cpu" else TorchEngine(network, str(device)))
     credits = [DataCredit(name=dataset.name) for dataset in settings.datasets]
     training = Training(
         data=credits + (earlier.training.data if earlier and earlier.training else []),
@@ -135,4 +129,3 @@ def _finish(loop: Loop, task: Task, card: Card, out: Path, device: torch.device)
     history.curves.validations.append((history.step, card.scores[0].metrics))
     write_record(out / CURVES_FILE, history.curves)
     write_record(out / CARD_FILE, card.model_copy(update={"training": training}))
-    (out / CHECKPOINT_FILE).unlink()

@@ -10,8 +10,6 @@ from pinprick.nn.recipe import Recipe
 
 
 class Settings(Record):
-    """A killed run resumes only under equal settings."""
-
     datasets: list[Path]
     model: str
     """As the user gave it."""
@@ -27,6 +25,10 @@ class Settings(Record):
     steps: int | None = Field(ge=1)
     seed: int
     processes: int = Field(ge=1)
+
+    def resumes_as(self, other: "Settings") -> bool:
+        """Folders may have moved since, and a later release may have another default recipe."""
+        return self.command() == other.command()
 
     def command(self) -> str:
         """The command that makes this model, with folders by name alone: cards get shared."""

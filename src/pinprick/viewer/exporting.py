@@ -28,9 +28,7 @@ def export_dataset(review: Review, out: Path, threshold: float = 0, overwrite: b
     if not review.reviewed:
         raise file_error(review.folder, "nothing has been reviewed yet")
     job, columns = review.run.job, review.columns
-    with staged_folder(
-        out, overwrite, [review.folder, *(source.path for source in review.run.sources)]
-    ) as folder:
+    with staged_folder(out, overwrite, [review.folder, *(source.path for source in review.run.sources)]) as folder:
         writer = YoloWriter(folder, review.run.classes)
         for index in sorted(review.reviewed):
             source, rows = review.run.sources[index], review.kept(index, threshold)
@@ -67,9 +65,7 @@ def _write_frame(review: Review, folder: Path, source: Source, boxes: Array, add
     ):
         place = np.s_[top:bottom, left:right]
         if right > left and bottom > top:
-            mask[place] |= (
-                _outline(frame, left, top, right, bottom) if by_hand or outlines is None else outlines[place]
-            )
+            mask[place] |= _outline(frame, left, top, right, bottom) if by_hand or outlines is None else outlines[place]
     write_image(folder / MASKS_FOLDER / f"{source.stem}.png", mask)
     if run.cold or run.bands:  # training takes one band, with bright targets
         write_image(folder / "images" / f"{source.stem}.tif", frame)
@@ -81,17 +77,13 @@ def _outline(frame: Floats, left: int, top: int, right: int, bottom: int) -> Mas
     """The blob around the box's brightest pixel."""
     around = frame[max(top - SURROUND, 0) : bottom + SURROUND, max(left - SURROUND, 0) : right + SURROUND]
     heights = np.nan_to_num(frame[top:bottom, left:right] - np.median(around[np.isfinite(around)]))
-    labels = cv2.connectedComponents(
-        (heights >= min(OUTLINE_LEVEL * heights.max(), heights.max())).astype(np.uint8)
-    )[1]
+    labels = cv2.connectedComponents((heights >= min(OUTLINE_LEVEL * heights.max(), heights.max())).astype(np.uint8))[1]
     return np.asarray(labels == labels.flat[heights.argmax()])
 
 
 def _write_sequence(folder: Path, source: Source, tracks: list[str], frames: Array, boxes: Array) -> None:
     for number, frame in enumerate(read_frames(source.path)):
-        write_image(
-            folder / "frames" / f"{number}{lossless_suffix(frame.raster.pixels)}", frame.raster.pixels
-        )
+        write_image(folder / "frames" / f"{number}{lossless_suffix(frame.raster.pixels)}", frame.raster.pixels)
     centres = (boxes[:, :2] + boxes[:, 2:]) / 2
     write_table(
         folder / TRUTH_FILE,

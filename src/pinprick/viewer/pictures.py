@@ -78,9 +78,7 @@ class Pictures:
         scene, shrink = self.scene(source, frame), 1
         while max(scene.shape) > OVERVIEW_SIDE * shrink and min(scene.shape) >= 2 * shrink:
             shrink *= 2
-        return shrink, Scene(
-            scene.read(Window(0, 0, scene.shape[0] // shrink, scene.shape[1] // shrink), shrink)
-        )
+        return shrink, Scene(scene.read(Window(0, 0, scene.shape[0] // shrink, scene.shape[1] // shrink), shrink))
 
     def _facts(self, source: int) -> dict[str, float]:
         count = 1
@@ -102,17 +100,13 @@ class Pictures:
             "most": max(most, high),
         }
 
-    def tile(
-        self, source: int, frame: int, level: int, column: int, row: int, levels: tuple[float, float]
-    ) -> Array:
+    def tile(self, source: int, frame: int, level: int, column: int, row: int, levels: tuple[float, float]) -> Array:
         """RGBA, with a pixel for each 2 ** `level` of the image's."""
         shrink, scene = 1 << level, self.scene(source, frame)
         if shrink > 2 and (overview := self._overview(source, frame))[0] <= shrink:
             shrink, scene = shrink // overview[0], overview[1]
         height, width = (side // shrink for side in scene.shape)
-        window = Window(
-            row * TILE, column * TILE, min((row + 1) * TILE, height), min((column + 1) * TILE, width)
-        )
+        window = Window(row * TILE, column * TILE, min((row + 1) * TILE, height), min((column + 1) * TILE, width))
         tile = np.zeros((TILE, TILE, 4), np.uint8)
         if min(window.shape) > 0:
             raster, part = scene.read(window, shrink), tile[: window.shape[0], : window.shape[1]]

@@ -63,9 +63,7 @@ class Review:
 
     def _read_columns(self) -> dict[str, Array]:
         if self.run.command == "track":
-            table = read_table(
-                path := self.folder / TRACKS_FILE, ("frame", "x", "y", "score", "size"), ("track",)
-            )
+            table = read_table(path := self.folder / TRACKS_FILE, ("frame", "x", "y", "score", "size"), ("track",))
             xy, half = np.column_stack([table["x"], table["y"]]), table["size"][:, None] / 2
             boxes, labels, sources = np.hstack([xy - half, xy + half]), table["track"], np.zeros(len(xy), int)
         else:
@@ -88,9 +86,7 @@ class Review:
 
     def _apply(self, correction: Correction) -> None:
         columns, added = self.columns, correction.add
-        sources = [
-            index for index in (correction.reviewed, added.source if added else None) if index is not None
-        ]
+        sources = [index for index in (correction.reviewed, added.source if added else None) if index is not None]
         if max(correction.targets, default=-1) >= len(columns["score"]) or max(sources, default=-1) >= len(
             self.run.sources
         ):
@@ -100,8 +96,7 @@ class Review:
                 raise PinprickError("the box is empty")
             row = added.model_dump() | {"score": 1, "outcome": "added", "verdict": "accepted"}
             columns |= {
-                name: np.concatenate([column, np.array([row[name]], column.dtype)])
-                for name, column in columns.items()
+                name: np.concatenate([column, np.array([row[name]], column.dtype)]) for name, column in columns.items()
             }
         columns["verdict"][correction.targets] = correction.verdict
         self.reviewed |= {*sources, *columns["source"][correction.targets].tolist()}
@@ -124,9 +119,7 @@ class Review:
     def kept(self, source: int, threshold: float) -> Array:
         """Rows that stand as truth: the accepted, and of the undecided those that count at `threshold`."""
         verdicts, outcomes = self.columns["verdict"], self.columns["outcome"]
-        standing = np.isin(outcomes, ("hit", "miss")) | (
-            (outcomes == "") & (self.columns["score"] >= threshold)
-        )
+        standing = np.isin(outcomes, ("hit", "miss")) | ((outcomes == "") & (self.columns["score"] >= threshold))
         return np.flatnonzero(
             (self.columns["source"] == source) & ((verdicts == "accepted") | (standing & (verdicts == "")))
         )

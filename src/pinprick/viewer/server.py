@@ -75,9 +75,7 @@ def create_app(folder: Path) -> FastAPI:
     @app.exception_handler(PinprickError)
     async def explain(_: Request, error: Exception) -> Response:
         missing = isinstance(error, LookupError)
-        return JSONResponse(
-            {"detail": "not in this result" if missing else str(error)}, 404 if missing else 400
-        )
+        return JSONResponse({"detail": "not in this result" if missing else str(error)}, 404 if missing else 400)
 
     @app.get("/api/result")
     async def result() -> Response:

@@ -17,18 +17,14 @@ def detect(
     model: ModelName = "infrared",
     threshold: Threshold = None,
     masks: Annotated[bool, Option("--masks", help="Also write each image's targets as a mask.")] = False,
-    overlays: Annotated[
-        bool, Option("--overlays", "--overlay", help="Also draw the targets on each image.")
-    ] = False,
+    overlays: Annotated[bool, Option("--overlays", "--overlay", help="Also draw the targets on each image.")] = False,
     coco: Annotated[bool, Option("--coco", help="Also write COCO JSON.")] = False,
     yolo: Annotated[bool, Option("--yolo", help="Also write YOLO labels.")] = False,
     cold: Cold = False,
     bands: Annotated[str | None, Option(help="Bands to use, counted from 1, such as 3,2,1.")] = None,
     scale: Annotated[float | None, Option(help="Resample an aerial scene by this factor first.")] = None,
     workers: Annotated[int, Option(min=1, help="Processes on this machine.")] = 1,
-    scheduler: Annotated[
-        str | None, Option(help="A Dask scheduler whose workers see the same paths.")
-    ] = None,
+    scheduler: Annotated[str | None, Option(help="A Dask scheduler whose workers see the same paths.")] = None,
     device: Device = "cpu",
     precision: Precision = "auto",
     overwrite: Overwrite = False,
@@ -58,9 +54,7 @@ def detect(
     )
     if detected.images:
         failed = f", {len(detected.failures)} failed" if detected.failures else ""
-        typer.echo(
-            f"{detected.targets} found in {detected.images} image(s){failed}: {out / 'detections.csv'}"
-        )
+        typer.echo(f"{detected.targets} found in {detected.images} image(s){failed}: {out / 'detections.csv'}")
     exit_if_failed(detected.failures)
 
 
@@ -70,9 +64,7 @@ def track(
     out: Out,
     model: ModelName = "motion",
     threshold: Threshold = None,
-    video: Annotated[
-        bool, Option("--video", help="Also write the frames with the tracks drawn on them.")
-    ] = False,
+    video: Annotated[bool, Option("--video", help="Also write the frames with the tracks drawn on them.")] = False,
     cold: Cold = False,
     device: Device = "cpu",
     precision: Precision = "auto",
@@ -96,9 +88,6 @@ def track(
     if 0 < len(tracks) <= 20:
         summary = tracks.summary()
         print_table(
-            [
-                list(summary),
-                *([f"{round(value, 2):g}" for value in row] for row in zip(*summary.values(), strict=True)),
-            ]
+            [list(summary), *([f"{round(value, 2):g}" for value in row] for row in zip(*summary.values(), strict=True))]
         )
     exit_if_failed([tracks.fault] if tracks.fault else [])

@@ -19,12 +19,8 @@ Dataset = Annotated[Path, Argument(help="A folder of images with masks or boxes,
 def evaluate(
     dataset: Dataset,
     model: Annotated[str | None, Option(help="A name from `pinprick models`, or a model folder.")] = None,
-    predictions: Annotated[
-        Path | None, Option(help="Saved masks, detections.csv or tracks.csv to score.")
-    ] = None,
-    split: Annotated[
-        str | None, Option(help="train, val, test, all, or LISTS/test; test if there is one.")
-    ] = None,
+    predictions: Annotated[Path | None, Option(help="Saved masks, detections.csv or tracks.csv to score.")] = None,
+    split: Annotated[str | None, Option(help="train, val, test, all, or LISTS/test; test if there is one.")] = None,
     threshold: Threshold = None,
     as_json: AsJson = False,
     out: Annotated[Path | None, Option(help="Also write a report, plots and each outcome here.")] = None,
@@ -66,15 +62,11 @@ def check(dataset: Dataset, as_json: AsJson = False) -> None:
         typer.echo(f"{findings.format}; {findings.empty} without objects")
         for split, count in findings.images.items():
             classes = ", ".join(f"{number} {name}" for name, number in findings.objects[split].items())
-            typer.echo(
-                f"{split}: {count} {'sequences' if findings.job == 'tracks' else 'images'}, {sum(findings.objects[split].values())} objects ({classes})"
-            )
+            unit = "sequences" if findings.job == "tracks" else "images"
+            typer.echo(f"{split}: {count} {unit}, {sum(findings.objects[split].values())} objects ({classes})")
         most = max(findings.sizes.values(), default=1)
         print_table(
-            [
-                (f"{sizes} px", str(count), "#" * round(40 * count / most))
-                for sizes, count in findings.sizes.items()
-            ]
+            [(f"{sizes} px", str(count), "#" * round(40 * count / most)) for sizes, count in findings.sizes.items()]
         )
         for kind, lines in (
             ("clipped", findings.clipped),

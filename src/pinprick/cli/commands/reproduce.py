@@ -16,9 +16,7 @@ def reproduce(
     out: Annotated[Path | None, Option(help="Where runs and results go; out/STUDY by default.")] = None,
     full: Annotated[bool, Option("--full", help="Train by the paper's own recipe.")] = False,
     steps: Annotated[int | None, Option(min=1, help="Another budget for each row.")] = None,
-    dataset: Annotated[
-        str | None, Option(help="Another data set within --data, such as whole VEDAI.")
-    ] = None,
+    dataset: Annotated[str | None, Option(help="Another data set within --data, such as whole VEDAI.")] = None,
     device: Annotated[str, Option(help="auto, cpu or cuda, for training.")] = "auto",
 ) -> None:
     """Rebuild a paper's tables and figures. The same command goes on where it stopped."""

@@ -10,13 +10,10 @@ from pinprick.cli.app import Changes, Out, Overwrite, Seed, app, parse_changes, 
 from pinprick.cli.display import exit_if_failed
 
 Bodies = Annotated[
-    list[str] | None,
-    Argument(help="boat, car, pickup, tractor, truck, van, plane, bus, trailer, or mesh files."),
+    list[str] | None, Argument(help="boat, car, pickup, tractor, truck, van, plane, bus, trailer, or mesh files.")
 ]
 Up = Annotated[str | None, Option(help="The axis of your meshes that points up: x, y or z.")]
-Resolution = Annotated[
-    float | None, Option(min=1e-6, help="Metres a pixel, to give each body its true size.")
-]
+Resolution = Annotated[float | None, Option(min=1e-6, help="Metres a pixel, to give each body its true size.")]
 
 
 def _given(**options: Any) -> dict[str, Any]:
@@ -43,12 +40,8 @@ def frames(
 @simulate.command()
 def sequence(
     out: Out,
-    background: Annotated[
-        Path | None, Option(help="A target-free picture or a folder of them; else cloud.")
-    ] = None,
-    snr: Annotated[
-        float | None, Option(help="A target's peak over the noise's deviation; 2 by default.")
-    ] = None,
+    background: Annotated[Path | None, Option(help="A target-free picture or a folder of them; else cloud.")] = None,
+    snr: Annotated[float | None, Option(help="A target's peak over the noise's deviation; 2 by default.")] = None,
     frames: int | None = None,
     targets: int | None = None,
     width: int | None = None,
@@ -100,9 +93,7 @@ def templates(
 def scenes(
     out: Out,
     bodies: Bodies = None,
-    backgrounds: Annotated[
-        Path | None, Option(help="Aerial pictures without such objects; else generated.")
-    ] = None,
+    backgrounds: Annotated[Path | None, Option(help="Aerial pictures without such objects; else generated.")] = None,
     count: Annotated[int, Option(min=1, help="Scenes.")] = 100,
     objects: Annotated[int | None, Option(help="Objects, or rows of them, a scene; 8 by default.")] = None,
     row: Annotated[int | None, Option(help="Park up to this many side by side.")] = None,
@@ -117,9 +108,7 @@ def scenes(
     from pinprick.api.simulation import write_scenes
     from pinprick.simulate.scenes import Layout
 
-    layout = Layout.checked(
-        _given(count=objects, row=row, smallest=smallest, largest=largest, resolution=resolution)
-    )
+    layout = Layout.checked(_given(count=objects, row=row, smallest=smallest, largest=largest, resolution=resolution))
     write_scenes(out, bodies or ["plane"], backgrounds, count, layout, up, seed, overwrite)
     typer.echo(f"{count} scenes and their labels: {out}")
 
@@ -144,9 +133,7 @@ def clouds(
 def rescale(
     dataset: Annotated[Path, Argument(help="Images with boxes.")],
     out: Out,
-    size: Annotated[
-        float, Option(min=1, help="Each scene shrinks until its median object is this long.")
-    ] = 20,
+    size: Annotated[float, Option(min=1, help="Each scene shrinks until its median object is this long.")] = 20,
     smallest: Annotated[float, Option(help="Objects that end up shorter lose their label.")] = 6,
     paint: Annotated[bool, Option("--paint", help="Also paint those objects over.")] = False,
     overwrite: Overwrite = False,

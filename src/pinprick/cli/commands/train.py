@@ -18,9 +18,7 @@ def train(
     minutes: Annotated[float | None, Option(help="The time budget; 5 if no budget is given.")] = None,
     steps: Annotated[int | None, Option(help="The budget in steps, which makes a run repeatable.")] = None,
     scratch: Annotated[bool, Option("--scratch", help="Start from random weights, not the model's.")] = False,
-    also: Annotated[
-        list[Path] | None, Option(help="Another data set to mix in, such as empty frames.")
-    ] = None,
+    also: Annotated[list[Path] | None, Option(help="Another data set to mix in, such as empty frames.")] = None,
     recipe: Annotated[str, Option(help="default, or paper for the published one.")] = "default",
     changes: Changes = None,
     seed: Seed = 0,

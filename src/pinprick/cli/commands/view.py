@@ -38,8 +38,7 @@ def view(
 
 @app.command()
 def demo(
-    out: Annotated[Path, Option(help="The folder to write to.")] = Path("out/demo"),
-    overwrite: Overwrite = False,
+    out: Annotated[Path, Option(help="The folder to write to.")] = Path("out/demo"), overwrite: Overwrite = False
 ) -> None:
     """Run all three jobs on simulated input, and write a report."""
     from pinprick.api.demo import run_demo

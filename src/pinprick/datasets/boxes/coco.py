@@ -56,20 +56,11 @@ def open_coco(root: Path) -> BoxSet | None:
     homes: dict[Path, tuple[Path, str]] = {}
     for split, paths in by_split.items():
         if len(paths) > 1:
-            raise file_error(
-                root, f"{paths[0].name} and {paths[1].name} both label it; give one as the data set"
-            )
-        places = [
-            paths[0].parent,
-            split_folders(root).get(split),
-            split_folders(image_folder(root)).get(split),
-            root,
-        ]
+            raise file_error(root, f"{paths[0].name} and {paths[1].name} both label it; give one as the data set")
+        places = [paths[0].parent, split_folders(root).get(split), split_folders(image_folder(root)).get(split), root]
         searched = [folder for place in places if place for folder in (image_folder(place), place)]
         by_name = {
-            image.name.casefold(): image
-            for folder in searched[::-1]
-            for image in list_files(folder, IMAGE_SUFFIXES)
+            image.name.casefold(): image for folder in searched[::-1] for image in list_files(folder, IMAGE_SUFFIXES)
         }
         splits[split] = []
         for entry in read_record(paths[0], _Coco).images:
@@ -82,9 +73,7 @@ def open_coco(root: Path) -> BoxSet | None:
     @cache
     def annotations(path: Path) -> tuple[dict[str, str], dict[str, list[tuple[int, dict[str, Any]]]]]:
         content = read_record(path, _Coco)
-        by_image: dict[str, list[tuple[int, dict[str, Any]]]] = {
-            _key(entry.id): [] for entry in content.images
-        }
+        by_image: dict[str, list[tuple[int, dict[str, Any]]]] = {_key(entry.id): [] for entry in content.images}
         for number, annotation in enumerate(content.annotations, start=1):
             if _key(annotation.get("image_id")) not in by_image:
                 raise file_error(path, f"annotation {number} has an image_id that is not among the images")
@@ -101,9 +90,7 @@ def open_coco(root: Path) -> BoxSet | None:
                 if not isinstance(box, list) or len(box) != 4 or name is None:
                     raise PinprickError("needs a bbox of 4 numbers, and a category_id among the categories")
                 left, top, width, height = numbers(box)
-                labels.add(
-                    [left, top, left + width, top + height], name, annotation.get("iscrowd") in (1, "1")
-                )
+                labels.add([left, top, left + width, top + height], name, annotation.get("iscrowd") in (1, "1"))
         return labels
 
     return BoxSet("COCO", splits, parse)

@@ -61,9 +61,7 @@ class Labels:
             self.names.append(name)
             self.difficult.append(difficult)
 
-    def add_polygon(
-        self, xs: Sequence[float], ys: Sequence[float], name: str, difficult: bool = False
-    ) -> None:
+    def add_polygon(self, xs: Sequence[float], ys: Sequence[float], name: str, difficult: bool = False) -> None:
         self.add([min(xs), min(ys), max(xs), max(ys)], name, difficult)
 
 
@@ -99,8 +97,4 @@ class BoxSet:
 
     def warn_of_clipping(self) -> None:
         if self.clipped:
-            log.warning(
-                "warning: clipped %d box(es) to the image, the first at %s",
-                len(self.clipped),
-                self.clipped[0],
-            )
+            log.warning("warning: clipped %d box(es) to the image, the first at %s", len(self.clipped), self.clipped[0])

@@ -80,17 +80,13 @@ def _class_names(root: Path) -> dict[int, str]:
         import yaml
 
         try:
-            content = yaml.load(
-                read_text(path).expandtabs(2), yaml.BaseLoader
-            )  # text stays text: "no", "007"
+            content = yaml.load(read_text(path).expandtabs(2), yaml.BaseLoader)  # text stays text: "no", "007"
         except yaml.YAMLError as error:
             raise file_error(path, f"not valid YAML: {error}") from None
         fields = {key.lower(): value for key, value in content.items()} if isinstance(content, dict) else {}
         if names := fields.get("names"):
             pairs = list(names.items() if isinstance(names, dict) else enumerate(names))
-            if isinstance(names, str) or not all(
-                str(key).isdecimal() and isinstance(name, str) for key, name in pairs
-            ):
+            if isinstance(names, str) or not all(str(key).isdecimal() and isinstance(name, str) for key, name in pairs):
                 raise file_error(path, "names must be a list of class names, or numbers with a name each")
             return {int(key): name for key, name in pairs}
         if any(map(split_of, fields)):

@@ -43,12 +43,8 @@ def open_vectors(root: Path) -> BoxSet | None:
     def parse(image: Path) -> Labels:
         path, georeference = label_file(image), read_georeference(image)
         if path is None or georeference is None:
-            raise file_error(
-                image, "is not georeferenced" if path else "has no GeoJSON or GeoPackage of its name"
-            )
-        labels = Labels(
-            shape := image_shape(image), resolution=float(np.mean(georeference.pixel_size(shape)))
-        )
+            raise file_error(image, "is not georeferenced" if path else "has no GeoJSON or GeoPackage of its name")
+        labels = Labels(shape := image_shape(image), resolution=float(np.mean(georeference.pixel_size(shape))))
         crs, features = read_layer(path)
         for number, (vertices, properties) in enumerate(features, start=1):
             with labels.entry(path, f"feature {number}"):
@@ -61,8 +57,7 @@ def open_vectors(root: Path) -> BoxSet | None:
                 if on_raster or path.stem == image.stem:  # a shared layer covers other rasters too
                     fields = {key.lower(): value for key, value in properties.items() if value is not None}
                     labels.add(
-                        box.tolist(),
-                        next((str(fields[key]) for key in CLASS_FIELDS if key in fields), "object"),
+                        box.tolist(), next((str(fields[key]) for key in CLASS_FIELDS if key in fields), "object")
                     )
         return labels
 
@@ -106,9 +101,7 @@ def _read_geopackage(path: Path) -> Layer:
     import shapely
 
     with path.open("rb") as file:
-        if (
-            file.read(15) != b"SQLite format 3"
-        ):  # or GDAL would try its other drivers, some of which follow URLs
+        if file.read(15) != b"SQLite format 3":  # or GDAL would try its other drivers, some of which follow URLs
             raise file_error(path, "not a GeoPackage")
     try:
         layers = [name for name, geometry in pyogrio.list_layers(path) if geometry]

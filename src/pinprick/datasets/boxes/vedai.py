@@ -71,9 +71,7 @@ def open_vedai(root: Path) -> BoxSet | None:
                 if len(words) != 14:
                     raise PinprickError(f"{len(words) + 1} values, where VEDAI has 15")
                 values = numbers(words)
-                labels.add_polygon(
-                    values[3:7], values[7:11], (CLASSES | RARE).get(int(values[11]), words[11])
-                )
+                labels.add_polygon(values[3:7], values[7:11], (CLASSES | RARE).get(int(values[11]), words[11]))
         return labels
 
     return BoxSet("VEDAI", splits, parse, list(CLASSES.values()))

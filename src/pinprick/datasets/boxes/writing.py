@@ -23,17 +23,9 @@ class Writer:
         self._splits: dict[str, list[tuple[Path, Detections]]] = defaultdict(list)
 
     def add(
-        self,
-        split: str,
-        stem: str,
-        pixels: Array,
-        boxes: Array,
-        names: Sequence[str],
-        difficult: Sequence[bool] = (),
+        self, split: str, stem: str, pixels: Array, boxes: Array, names: Sequence[str], difficult: Sequence[bool] = ()
     ) -> None:
-        image = (
-            self._root / "images" / ("" if split == UNSPLIT else split) / f"{stem}{lossless_suffix(pixels)}"
-        )
+        image = self._root / "images" / ("" if split == UNSPLIT else split) / f"{stem}{lossless_suffix(pixels)}"
         write_image(image, pixels)
         self.label(split, image, (pixels.shape[0], pixels.shape[1]), boxes, names, difficult)
 
@@ -59,10 +51,7 @@ class YoloWriter(Writer):
         for image, objects in (entry for entries in self._splits.values() for entry in entries):
             path = self._root / "labels" / image.relative_to(self._root / "images").with_suffix(".txt")
             write_text(
-                path,
-                yolo_lines(
-                    objects.boxes, [self._classes.index(name) for name in objects.labels], objects.shape
-                ),
+                path, yolo_lines(objects.boxes, [self._classes.index(name) for name in objects.labels], objects.shape)
             )
         splits = {split: f"images/{split}" for split in self._splits if split != UNSPLIT}
         content = {**splits, "names": dict(enumerate(self._classes))}

@@ -11,14 +11,7 @@ from torch import Tensor, nn
 from pinprick.nn.blocks import Residual, conv_norm, upsample
 from pinprick.nn.network import register
 from pinprick.nn.recipe import Recipe
-from pinprick.objects.networks.base import (
-    INPUT_LIMIT,
-    ObjectNetwork,
-    Objects,
-    cell_centres,
-    cell_rows,
-    reach_iou,
-)
+from pinprick.objects.networks.base import INPUT_LIMIT, ObjectNetwork, Objects, cell_centres, cell_rows, reach_iou
 from pinprick.objects.sampling import IGNORE
 
 STRIDE = 4
@@ -35,9 +28,7 @@ class CentreNet(ObjectNetwork):
     def __init__(self, bands: int, classes: int, width: int = 32) -> None:
         super().__init__(bands, classes)
         self.fine = nn.Sequential(
-            conv_norm(bands, width // 2, 4, 2),
-            conv_norm(width // 2, width, stride=2),
-            conv_norm(width, width),
+            conv_norm(bands, width // 2, 4, 2), conv_norm(width // 2, width, stride=2), conv_norm(width, width)
         )
         self.middle = nn.Sequential(conv_norm(width, 2 * width, stride=2), conv_norm(2 * width, 2 * width))
         self.coarse = nn.Sequential(
@@ -77,9 +68,9 @@ class CentreNet(ObjectNetwork):
         # two cells then leaves the network in no doubt.
         spreads = ((objects.ends - objects.starts) / 7).clamp(1.8, 3.2)[..., None]
         distances = ((lines - (objects.starts + objects.ends)[..., None] / 2) / spreads) ** 2 / 2
-        falloffs = (distances.amin(dim=3, keepdim=True) - distances).clamp(min=-20).exp() * (
-            objects.classes >= 0
-        )[..., None]
+        falloffs = (distances.amin(dim=3, keepdim=True) - distances).clamp(min=-20).exp() * (objects.classes >= 0)[
+            ..., None
+        ]
         heat, owners = (falloffs[:, :, 1, :, None] * falloffs[:, :, 0, None]).flatten(2).max(dim=1)
         owned = objects.at_cells(owners)
         spans = (
@@ -95,9 +86,7 @@ class CentreNet(ObjectNetwork):
         targets = heat[:, None] * owned.one_hot(self.classes)
         weights = (~ignored * torch.where(heat > 0.1, (2 / share).clamp(max=1).sqrt(), 1))[:, None]
         focus = (logits.sigmoid() - targets).abs() ** 1.5
-        heat_loss = (
-            weights * focus * F.binary_cross_entropy_with_logits(logits, targets, reduction="none")
-        ).sum()
+        heat_loss = (weights * focus * F.binary_cross_entropy_with_logits(logits, targets, reduction="none")).sum()
         wanted = owned.reaches(centres)
         # The distance term still pulls where a guess is inside out, and the IoU has no slope.
         errors = 1 - reach_iou(reaches, wanted)[1] + 0.02 * (reaches - wanted).abs().mean(dim=1)

@@ -27,24 +27,14 @@ PYRAMID_WIDTH = 48
 GREY_ZONE = 0.1
 NEGATIVES_PER_POSITIVE = 5
 EXAMPLE_PLAN = ((6, 15, 1, 2, 4, 35), (15, 30, 1, 4, 2, 71), (30, 70, 1, 8, 1, 111))
-_PAPER_SAMPLING: Options = {
-    "centred": 1,
-    "offset": 0,
-    "zoom": 0,
-    "turn": 0,
-    "sensor": 0,
-    "cloud": 0,
-    "tiny": True,
-}
+_PAPER_SAMPLING: Options = {"centred": 1, "offset": 0, "zoom": 0, "turn": 0, "sensor": 0, "cloud": 0, "tiny": True}
 
 
 @register("rf-net")
 class ReceptiveFieldNet(ObjectNetwork):
     overlap = 0.4
     recipes = {
-        "default": Recipe(
-            learning_rate=3e-3, batch=16, crop=96, sampling={"turn": 0, "tiny": True, "centred": 0.7}
-        ),
+        "default": Recipe(learning_rate=3e-3, batch=16, crop=96, sampling={"turn": 0, "tiny": True, "centred": 0.7}),
         "paper": Recipe(
             optimiser="sgd",
             learning_rate=0.1,
@@ -65,12 +55,7 @@ class ReceptiveFieldNet(ObjectNetwork):
         return options | {"plan": [list(band) for band in bands]}
 
     def __init__(
-        self,
-        bands: int,
-        classes: int,
-        plan: Sequence[Sequence[Any]] = EXAMPLE_PLAN,
-        levels: int = 3,
-        **pyramid: Any,
+        self, bands: int, classes: int, plan: Sequence[Sequence[Any]] = EXAMPLE_PLAN, levels: int = 3, **pyramid: Any
     ) -> None:
         """`levels` is for the planner; `pyramid` holds WeightedFeaturePyramid's options."""
         super().__init__(bands, classes)
@@ -107,10 +92,7 @@ class ReceptiveFieldNet(ObjectNetwork):
     def forward(self, image: Tensor) -> Tensor:
         levels = zip(self.maps(image), self.size_bands, strict=True)
         return cell_rows(
-            [
-                torch.cat([logits.sigmoid(), reaches * (band.high / 2)], 1)
-                for (logits, reaches), band in levels
-            ]
+            [torch.cat([logits.sigmoid(), reaches * (band.high / 2)], 1) for (logits, reaches), band in levels]
         )
 
     def loss(self, *batch: Tensor) -> Tensor:
@@ -123,24 +105,17 @@ class ReceptiveFieldNet(ObjectNetwork):
             low = band.low if band is not self.size_bands[0] else 0
             high = band.high if band is not self.size_bands[-1] else torch.inf
             own = (objects.classes >= 0) & (sizes > low) & (sizes <= high)
-            grey = (objects.classes == IGNORE) | (
-                (sizes > low * (1 - GREY_ZONE)) & (sizes <= high * (1 + GREY_ZONE))
-            )
+            grey = (objects.classes == IGNORE) | ((sizes > low * (1 - GREY_ZONE)) & (sizes <= high * (1 + GREY_ZONE)))
             inside = objects.contain(centres)
             claims = (inside & (own | grey)).sum(dim=1)
             claimed, owners = (inside & own).max(dim=1)
             positive = claimed & (claims == 1)
             owned = objects.at_cells(owners)
             targets = owned.one_hot(self.classes) * positive[:, None]
-            losses = F.binary_cross_entropy_with_logits(logits.flatten(2), targets, reduction="none").sum(
-                dim=1
-            )
+            losses = F.binary_cross_entropy_with_logits(logits.flatten(2), targets, reduction="none").sum(dim=1)
             count = positive.sum().clamp(min=8)
             hardest = (losses * (claims == 0)).flatten().sort(descending=True)[0]
             mined = torch.arange(len(hardest), device=hardest.device) < NEGATIVES_PER_POSITIVE * count
             errors = ((reaches.flatten(2) - owned.reaches(centres) / (band.high / 2)) ** 2).sum(dim=1)
-            total = (
-                total
-                + (((losses + owned.trust[:, 0] * errors) * positive).sum() + (hardest * mined).sum()) / count
-            )
+            total = total + (((losses + owned.trust[:, 0] * errors) * positive).sum() + (hardest * mined).sum()) / count
         return total

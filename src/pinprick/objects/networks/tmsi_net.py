@@ -15,14 +15,7 @@ from pinprick.nn.blocks import conv_norm, upsample
 from pinprick.nn.network import register
 from pinprick.nn.recipe import Recipe
 from pinprick.objects.correlation import Correlator, window_sums
-from pinprick.objects.networks.base import (
-    INPUT_LIMIT,
-    ObjectNetwork,
-    Objects,
-    cell_centres,
-    cell_rows,
-    reach_iou,
-)
+from pinprick.objects.networks.base import INPUT_LIMIT, ObjectNetwork, Objects, cell_centres, cell_rows, reach_iou
 from pinprick.objects.sampling import IGNORE
 from pinprick.simulate.bank import read_bank
 
@@ -57,10 +50,7 @@ class TemplateLayer(nn.Module):
             correlator = Correlator(self.templates, (features.shape[2], features.shape[3]))
             # A channel at a time: all at once would take 24 times the features' memory.
             whole = features.is_cuda and features.numel() < 1 << 24
-            gains = [
-                self._matches(correlator, part)
-                for part in features.split(features.shape[1] if whole else 1, 1)
-            ]
+            gains = [self._matches(correlator, part) for part in features.split(features.shape[1] if whole else 1, 1)]
             padded = F.pad(torch.cat(gains, dim=1), (width - 1, width - 1, height - 1, height - 1))
             coverage = window_sums(padded, height, width)
         return features + features * coverage.to(features.dtype)
@@ -89,12 +79,7 @@ class DarkUnit(nn.Module):
         super().__init__()
         self.body = nn.Sequential(leaky(channels, channels // 2, 1), leaky(channels // 2, channels))
         hidden = max(channels // 16, 4)
-        squeeze = [
-            nn.AdaptiveAvgPool2d(1),
-            nn.Conv2d(channels, hidden, 1),
-            nn.ReLU(),
-            nn.Conv2d(hidden, channels, 1),
-        ]
+        squeeze = [nn.AdaptiveAvgPool2d(1), nn.Conv2d(channels, hidden, 1), nn.ReLU(), nn.Conv2d(hidden, channels, 1)]
         self.excite = nn.Sequential(*squeeze, nn.Sigmoid()) if excite else None
 
     def forward(self, features: Tensor) -> Tensor:
@@ -110,9 +95,7 @@ class TmsiNet(ObjectNetwork):
     overlap = 0.45
     recipes = {
         "default": Recipe(learning_rate=3e-3, batch=16, crop=96, sampling={"turn": 0}),
-        "paper": Recipe(
-            learning_rate=1e-3, batch=8, crop=512, steps=40 * 125, sampling={"turn": 0, "cloud": 0}
-        ),
+        "paper": Recipe(learning_rate=1e-3, batch=8, crop=512, steps=40 * 125, sampling={"turn": 0, "cloud": 0}),
     }
     anchors: Tensor
 
@@ -170,8 +153,7 @@ class TmsiNet(ObjectNetwork):
         merged = [self.necks[2](levels[3])]
         for level in (1, 0):
             merged.insert(
-                0,
-                self.necks[level](torch.cat([levels[level + 1], upsample(self.reduce[level](merged[0]))], 1)),
+                0, self.necks[level](torch.cat([levels[level + 1], upsample(self.reduce[level](merged[0]))], 1))
             )
         results = []
         for level, stride in enumerate(LEVEL_STRIDES):
@@ -182,9 +164,7 @@ class TmsiNet(ObjectNetwork):
                 halves = located[:, 2:4].clamp(max=4).exp() * (
                     self.anchors[level * ANCHORS_PER_LEVEL + index, :, None, None] / 2
                 )
-                results.append(
-                    (classes[index], located[:, 4:], torch.cat([halves - offsets, halves + offsets], 1))
-                )
+                results.append((classes[index], located[:, 4:], torch.cat([halves - offsets, halves + offsets], 1)))
         return results
 
     def forward(self, image: Tensor) -> Tensor:
@@ -203,14 +183,12 @@ class TmsiNet(ObjectNetwork):
 
         sides = (objects.ends - objects.starts)[:, :, None]
         shared = torch.minimum(sides, self.anchors).prod(dim=3)
-        best_anchor = (shared / (sides.prod(dim=3) + self.anchors.prod(dim=1) - shared)).argmax(
-            dim=2, keepdim=True
-        )
+        best_anchor = (shared / (sides.prod(dim=3) + self.anchors.prod(dim=1) - shared)).argmax(dim=2, keepdim=True)
         distances = (centres - (objects.starts + objects.ends)[..., None] / 2).abs().amax(dim=2)
         nearest = (distances + 1e6 * (anchor != best_anchor)).argmin(dim=2, keepdim=True)
-        positive, owners = (
-            (torch.arange(len(anchor), device=anchor.device) == nearest) & (objects.classes >= 0)
-        ).max(dim=1)
+        positive, owners = ((torch.arange(len(anchor), device=anchor.device) == nearest) & (objects.classes >= 0)).max(
+            dim=1
+        )
         owned = objects.at_cells(owners)
 
         # A guess that fits some object well is not punished for coming from another cell or anchor.
@@ -220,9 +198,7 @@ class TmsiNet(ObjectNetwork):
         presence = F.binary_cross_entropy_with_logits(
             there[:, 0], positive.float(), (~excused).float(), reduction="sum"
         )
-        kinds = F.binary_cross_entropy_with_logits(
-            classes, owned.one_hot(self.classes), reduction="none"
-        ).sum(dim=1)
+        kinds = F.binary_cross_entropy_with_logits(classes, owned.one_hot(self.classes), reduction="none").sum(dim=1)
         errors = 3 * owned.trust[:, 0] * (1 - reach_iou(reaches, owned.reaches(centres))[1])
         return (presence + ((kinds + errors) * positive).sum()) / positive.sum().clamp(min=1)
 
@@ -230,9 +206,5 @@ class TmsiNet(ObjectNetwork):
 def _neck(inputs: int, full: int) -> nn.Module:
     half = full // 2
     return nn.Sequential(
-        leaky(inputs, half, 1),
-        leaky(half, full),
-        leaky(full, half, 1),
-        leaky(half, full),
-        leaky(full, half, 1),
+        leaky(inputs, half, 1), leaky(half, full), leaky(full, half, 1), leaky(half, full), leaky(full, half, 1)
     )

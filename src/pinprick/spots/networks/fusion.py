@@ -10,9 +10,7 @@ from pinprick.nn.blocks import conv_norm
 
 
 def bottleneck(channels: int, outputs: int) -> nn.Sequential:
-    return nn.Sequential(
-        conv_norm(channels, channels // 4, 1), conv_norm(channels // 4, outputs, 1, relu=False)
-    )
+    return nn.Sequential(conv_norm(channels, channels // 4, 1), conv_norm(channels // 4, outputs, 1, relu=False))
 
 
 def pooled(features: Tensor) -> Tensor:
@@ -58,9 +56,7 @@ class AsymmetricContext(nn.Module):
         self.bottom_up = bottleneck(channels, channels)
 
     def forward(self, fine: Tensor, coarse: Tensor) -> Tensor:
-        return (
-            torch.sigmoid(self.top_down(pooled(coarse))) * fine + torch.sigmoid(self.bottom_up(fine)) * coarse
-        )
+        return torch.sigmoid(self.top_down(pooled(coarse))) * fine + torch.sigmoid(self.bottom_up(fine)) * coarse
 
 
 class BottomUpLocal(nn.Module):
@@ -93,9 +89,7 @@ class LocalContrast(nn.Module):
 
         directions = ((0, 1), (1, 0), (1, 1), (1, -1))
         contrasts = [
-            torch.stack(
-                [difference(y * far, x * far) * difference(-y * far, -x * far) for y, x in directions]
-            ).amin(0)
+            torch.stack([difference(y * far, x * far) * difference(-y * far, -x * far) for y, x in directions]).amin(0)
             for far in self.distances
         ]
         return torch.stack(contrasts).amax(0)

@@ -34,9 +34,7 @@ class AdaptiveSum(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.project = nn.ModuleList(
-            [nn.Identity(), *(conv_norm(width, WIDTHS[0], 1) for width in WIDTHS[1:])]
-        )
+        self.project = nn.ModuleList([nn.Identity(), *(conv_norm(width, WIDTHS[0], 1) for width in WIDTHS[1:])])
         self.weigh = nn.ModuleList(nn.Conv2d(WIDTHS[0], 1, 1) for _ in WIDTHS)
 
     def forward(self, levels: list[Tensor]) -> Tensor:
@@ -67,9 +65,7 @@ class AdamsBlock(nn.Module):
 
 
 def stage(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
-    return nn.Sequential(
-        Residual(inputs, outputs, stride), Residual(outputs, outputs), Residual(outputs, outputs)
-    )
+    return nn.Sequential(Residual(inputs, outputs, stride), Residual(outputs, outputs), Residual(outputs, outputs))
 
 
 def unet_step(width: int) -> tuple[nn.Module, nn.Module]:
@@ -116,17 +112,13 @@ class HodeNet(SpotNetwork):
         """The Adams block is part of FAM, and follows it unless `adams` says otherwise."""
         super().__init__(bands, classes)
         low, middle, high = WIDTHS
-        self.stem = nn.Sequential(
-            conv_norm(bands, low), TargetEnhancement(low, beta) if tfem else nn.Identity()
-        )
+        self.stem = nn.Sequential(conv_norm(bands, low), TargetEnhancement(low, beta) if tfem else nn.Identity())
         self.encoder = nn.ModuleList([stage(low, low), stage(low, middle, 2), stage(middle, high, 2)])
         self.lateral = nn.ModuleList(
             nn.Sequential(LocalContrast(), nn.BatchNorm2d(width)) if local_contrast else nn.Identity()
             for width in WIDTHS
         )
-        steps = [
-            choose("base", base, {"u-net": unet_step, "fpn": fpn_step})(width) for width in (middle, low)
-        ]
+        steps = [choose("base", base, {"u-net": unet_step, "fpn": fpn_step})(width) for width in (middle, low)]
         self.up, self.decoder = (nn.ModuleList(modules) for modules in zip(*steps, strict=True))
         self.fuse = nn.ModuleList(choose("fusion", fusion, FUSIONS)(width) for width in (middle, low))
         self.fam = AdaptiveSum() if fam else None
@@ -155,9 +147,7 @@ class HodeNet(SpotNetwork):
         contrast, mask, _, trust = (array.float() for array in batch)
         logits = self.logits(contrast)
         # Soft IoU alone gives a saturated false blob no gradient.
-        return soft_iou_loss(logits, mask, trust) + 10 * F.binary_cross_entropy_with_logits(
-            logits, mask, trust
-        )
+        return soft_iou_loss(logits, mask, trust) + 10 * F.binary_cross_entropy_with_logits(logits, mask, trust)
 
 
 def comparison(name: str, **switches: object) -> None:

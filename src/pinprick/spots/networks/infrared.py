@@ -136,18 +136,14 @@ class Infrared(SpotNetwork):
         draws = torch.rand_like(grid)
         chosen = F.max_pool2d(trust, STRIDE).sqrt() * torch.maximum(centred * draws, covered * draws**40)
         odds, true_cells = chosen.flatten().topk(count)
-        false_cells = (
-            peaks_only(grid.detach()).masked_fill(near > 0, -100).flatten().topk(max(count // 2, 1))[1]
-        )
+        false_cells = peaks_only(grid.detach()).masked_fill(near > 0, -100).flatten().topk(max(count // 2, 1))[1]
         padded, mask, trust = (F.pad(values, (MARGIN,) * 4) for values in (contrast, mask, trust))
         indices = window_indices(torch.cat([true_cells, false_cells]), grid, padded)
         verdicts, outlines = self.inspector(padded.flatten()[indices])
 
         real = (odds > 0).float()
         verdicts = verdicts.flatten()
-        verdict_losses = torch.cat(
-            [real * F.softplus(-verdicts[:count]), EMPTY_WEIGHT * F.softplus(verdicts[count:])]
-        )
+        verdict_losses = torch.cat([real * F.softplus(-verdicts[:count]), EMPTY_WEIGHT * F.softplus(verdicts[count:])])
         outlines, mask = outlines[:count], mask.flatten()[indices[:count]]
         trust = trust.flatten()[indices[:count]] * real.reshape(-1, 1, 1, 1)
         pixel_losses = F.binary_cross_entropy_with_logits(outlines, mask, trust, reduction="sum")

@@ -17,9 +17,7 @@ WIDTH = 32
 
 def conv3d(inputs: int, outputs: int, norm: bool = False) -> nn.Module:
     return nn.Sequential(
-        nn.Conv3d(inputs, outputs, 3, padding=1),
-        nn.ReLU(),
-        nn.BatchNorm3d(outputs) if norm else nn.Identity(),
+        nn.Conv3d(inputs, outputs, 3, padding=1), nn.ReLU(), nn.BatchNorm3d(outputs) if norm else nn.Identity()
     )
 
 

@@ -19,4 +19,4 @@ def add_clouds(rng: np.random.Generator, pixels: Floats, least: float, white: fl
     """Cloud of random place and thickness over height x width x bands; `white` is a sunlit cloud's level."""
     shape = (pixels.shape[0], pixels.shape[1])
     through = cloud_transmission(rng, shape, least, log_uniform(rng, 48, 256))[..., None]
-    return pixels * through + np.float32(white * rng.uniform(0.85, 1)) * (1 - through)
+    return np.asarray(pixels * through + np.float32(white * rng.uniform(0.85, 1)) * (1 - through))

@@ -12,7 +12,7 @@ def blur(pixels: Floats, sigma: float) -> Floats:
 
 
 def sharpen(pixels: Floats, sigma: float, amount: float) -> Floats:
-    return pixels + np.float32(amount) * (pixels - blur(pixels, sigma))
+    return np.asarray(pixels + np.float32(amount) * (pixels - blur(pixels, sigma)))
 
 
 def noise(rng: np.random.Generator, shape: tuple[int, ...], grain: float = 0) -> Floats:

@@ -49,10 +49,10 @@ class Motion(TrackNetwork):
         around = distances < 1.2 + 0.4 * sigmas
         logits, shifts, sizes = output.flatten(2).split([1, 2, 1], dim=1)
         best = logits.masked_fill(distances > 0.8 + 0.15 * sigmas, -30).amax(dim=2, keepdim=True)
-        found = (counted * F.softplus(-best)).sum()
-        false = (F.softplus(logits[:, 0]) * ~around.any(dim=1)).sum() + 0.02 * (
+        found: Tensor = (counted * F.softplus(-best)).sum()
+        false: Tensor = (F.softplus(logits[:, 0]) * ~around.any(dim=1)).sum() + 0.02 * (
             F.softplus(logits) * (around & (distances > 1))
         ).sum()
         errors: Tensor = (shifts[:, None] - offsets).abs().sum(dim=2) + 0.5 * (sizes - sigmas.log()).abs()
-        weights = counted * around * best.detach().sigmoid() / around.sum(dim=2, keepdim=True).clamp(min=1)
+        weights: Tensor = counted * around * best.detach().sigmoid() / around.sum(dim=2, keepdim=True).clamp(min=1)
         return (found + 2 * false + (weights * errors).sum()) / counted.sum().clamp(min=1)

@@ -1,0 +1,2 @@
+names:
+  0: plane

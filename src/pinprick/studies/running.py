@@ -3,24 +3,27 @@
 import logging
 import math
 from collections.abc import Iterator
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
 from pinprick.api.evaluation import evaluate
 from pinprick.api.models import load
-from pinprick.api.simulation import write_clouds
+from pinprick.api.simulation import write_clouds, write_sequence
 from pinprick.api.training import train
 from pinprick.core.errors import file_error, require
-from pinprick.io.files import AnyPath, read_record, write_bytes, write_record, write_text
+from pinprick.io.files import AnyPath, atomic_path, read_record, write_bytes, write_record, write_text
 from pinprick.io.model_folder import CARD_FILE, find_model
+from pinprick.simulate.sequence import Scenario
 from pinprick.studies.figures import draw_figures
 from pinprick.studies.results import Measured, Results, Scores, markdown
 from pinprick.studies.study import Study, read_study
-from pinprick.studies.timing import milliseconds, processor
+from pinprick.studies.timing import milliseconds, processor, scored_images
 
 log = logging.getLogger(__name__)
 
 STUDY_FILE = "study.json"
+SIMULATED_SEQUENCES = 6
 
 
 class Reproduction:
@@ -73,13 +76,24 @@ class Reproduction:
         write_record(saved, measured)
         return measured
 
-    def _score(self, name: str, folder: Path, test_name: str) -> Scores:
+    def _test_set(self, name: str, test_name: str) -> Path:
         test = self._study.tests[test_name]
-        dataset = self._data / test.dataset if test.dataset else self._dataset(name)
-        if test.cloud is not None:
-            clear, dataset = dataset, self._out / "data" / f"{dataset.name}-{test_name}"
-            if not (dataset / "labels").exists() and not (dataset / "annotations").exists():
-                write_clouds(clear, dataset, test.cloud, overwrite=True)
+        source = self._data / test.dataset if test.dataset else self._dataset(name)
+        if test.cloud is None and test.snr is None:
+            return source
+        made = self._out / "data" / f"{source.name}-{test_name}"
+        if not made.exists():
+            with atomic_path(made) as partial:
+                if test.snr is not None:
+                    backgrounds = scored_images("spots", source)
+                    for seed, background in enumerate(islice(cycle(backgrounds), SIMULATED_SEQUENCES)):
+                        write_sequence(partial / str(seed), Scenario(snr=test.snr), background, seed)
+                elif test.cloud is not None:
+                    write_clouds(source, partial, test.cloud)
+        return made
+
+    def _score(self, name: str, folder: Path, test_name: str) -> Scores:
+        dataset = self._test_set(name, test_name)
         result = evaluate(dataset, folder)
         if result.failures or result.seen_in_training:
             raise file_error(
@@ -118,6 +132,8 @@ def reproduce(
     reproduction = Reproduction(plan, Path(data), folder, full)
     runs = [reproduction.measure(name, seed, device) for name, seed in reproduction.runs()]
     budget = "the paper's own recipe" if full else f"{plan.steps:,} steps each"
+    if not full and plan.set:
+        budget += f" ({', '.join(f'{key} {value}' for key, value in plan.set.items())})"
     results = Results(study=Path(study).stem, budget=budget, processor=processor(), runs=runs)
     figures = dict(
         draw_figures(plan, results, {name: reproduction.folder(name, row.seeds[0]) for name, row in plan.rows.items()})

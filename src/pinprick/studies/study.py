@@ -39,6 +39,8 @@ class Test(Record):
     """By default, what the row was trained on."""
     cloud: float | None = None
     """Score under cloud that leaves this share of the contrast."""
+    snr: float | None = None
+    """Score on movers of this SNR, simulated over the data set's target-free pictures."""
 
 
 class Study(Record):

@@ -29,10 +29,13 @@ def ship(name: str, folder: Path, data: Path) -> None:
     training = card.training.model_copy(update={"data": list(credits)})
     described = {"name": name, "description": entry["description"], "resolution": entry.get("resolution")}
     card = card.model_copy(update={**described, **network.card_fields(), "training": training})
+    scores, wanted = [card.scores[0]], [(dataset, "test") for dataset in entry["tests"]]
+    if "threshold" in entry:  # the calibration's scores are for another one
+        card = card.model_copy(update={"threshold": entry["threshold"]})
+        scores, wanted = [], [(entry["tests"][0], "val"), *wanted]
     write_record(home / CARD_FILE, card)
-    scores = [card.scores[0]]
-    for dataset in entry["tests"]:
-        result = pinprick.evaluate(data / dataset, name, split="test")
+    for dataset, split in wanted:
+        result = pinprick.evaluate(data / dataset, name, split=split)
         if result.seen_in_training or result.failures:
             raise SystemExit(f"{name} cannot be scored on {dataset}")
         scores.append(Score(dataset=dataset, split=result.split, metrics=result.metrics))

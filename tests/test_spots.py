@@ -128,7 +128,7 @@ def test_each_switch_takes_its_module_out(switch):
 
 @pytest.mark.parametrize("name", ["infrared", "hode-net", "planes", "vehicles", "rf-net", "motion"])
 def test_shipped_models_score_as_their_cards_say(name, data):
-    for score in pinprick.load(name).card.scores[1:2]:
+    for score in [score for score in pinprick.load(name).card.scores if score.split == "test"][:1]:
         result = pinprick.evaluate(data / score.dataset, name, split=score.split)
         key = next(key for key in ("niou", "ap50", "f1") if key in score.metrics)
         assert result.metrics[key] == pytest.approx(score.metrics[key], abs=0.015)

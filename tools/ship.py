@@ -7,11 +7,21 @@ import tomllib
 from pathlib import Path
 
 import pinprick
-from pinprick.core.card import DataCredit, Score
+from pinprick.core.card import DataCredit, Score, Training
 from pinprick.io.files import write_record
 from pinprick.io.model_folder import CARD_FILE, GRAPH_FILE, SEEN_FILE, WEIGHTS_FILE, ZOO, read_card
 from pinprick.nn.weights import load_network
 from pinprick.training.graph import check_parity, onnx_bytes
+
+
+def whole_training(folder: Path) -> Training:
+    """A fine-tuned model's training, preceded by that of the model beside it that it started from."""
+    training = read_card(folder).training
+    if not training.started_from:
+        return training
+    earlier = whole_training(folder.with_name(training.started_from))
+    command = f"{earlier.command} --out {training.started_from} && {training.command}"
+    return training.model_copy(update={"command": command, "steps": earlier.steps + training.steps, "started_from": None})
 
 
 def ship(name: str, folder: Path, data: Path) -> None:
@@ -26,16 +36,14 @@ def ship(name: str, folder: Path, data: Path) -> None:
     credits = dict.fromkeys(
         DataCredit(**listing["terms"].get(credit.name, dict(credit))) for credit in card.training.data
     )
-    training = card.training.model_copy(update={"data": list(credits)})
+    training = whole_training(folder).model_copy(update={"data": list(credits)})
     described = {"name": name, "description": entry["description"], "resolution": entry.get("resolution")}
     card = card.model_copy(update={**described, **network.card_fields(), "training": training})
-    scores, wanted = [card.scores[0]], [(dataset, "test") for dataset in entry["tests"]]
-    if "threshold" in entry:  # the calibration's scores are for another one
-        card = card.model_copy(update={"threshold": entry["threshold"]})
-        scores, wanted = [], [(entry["tests"][0], "val"), *wanted]
+    scores = [] if "threshold" in entry else [card.scores[0]]  # the calibration's are at its own threshold
+    card = card.model_copy(update={"threshold": entry.get("threshold", card.threshold)})
     write_record(home / CARD_FILE, card)
-    for dataset, split in wanted:
-        result = pinprick.evaluate(data / dataset, name, split=split)
+    for dataset in entry["tests"]:
+        result = pinprick.evaluate(data / dataset, name, split="test")
         if result.seen_in_training or result.failures:
             raise SystemExit(f"{name} cannot be scored on {dataset}")
         scores.append(Score(dataset=dataset, split=result.split, metrics=result.metrics))

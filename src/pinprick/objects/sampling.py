@@ -6,6 +6,7 @@ from functools import cached_property
 
 import cv2
 import numpy as np
+from pydantic import Field
 
 from pinprick.core.arrays import Array, Floats
 from pinprick.core.boxes import box_areas, box_iou, longer_sides
@@ -29,7 +30,8 @@ class Sampling(Record):
     offset: float = 0.45
     """How far that object may lie from the crop's centre, in crop sides."""
     zoom: float = 0.3
-    """The share at anything from half to twice the size; the others are within a fifth."""
+    """The share that are up to `reach` times smaller or larger; the others are within a fifth."""
+    reach: float = Field(2, ge=1, le=4)
     turn: float = 0.35
     """The share turned by any angle. Their boxes are guesses, so they teach only where objects are."""
     colour: float = 0.7
@@ -96,7 +98,7 @@ class ObjectSampler:
         sampling = self._sampling
         own = len(self._sets) == 1 or rng.random() < sampling.own_share
         source = 0 if own else int(rng.integers(1, len(self._sets)))
-        reach = 2 if rng.random() < sampling.zoom else 1.2 if sampling.zoom else 1
+        reach = sampling.reach if rng.random() < sampling.zoom else 1.2 if sampling.zoom else 1
         zoom = log_uniform(rng, 1 / reach, reach)
         if tiny and self._tiny:
             (picture, box), zoom = pick(rng, self._tiny), 1

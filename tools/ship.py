@@ -21,7 +21,9 @@ def whole_training(folder: Path) -> Training:
         return training
     earlier = whole_training(folder.with_name(training.started_from))
     command = f"{earlier.command} --out {training.started_from} && {training.command}"
-    return training.model_copy(update={"command": command, "steps": earlier.steps + training.steps, "started_from": None})
+    return training.model_copy(
+        update={"command": command, "steps": earlier.steps + training.steps, "started_from": None}
+    )
 
 
 def ship(name: str, folder: Path, data: Path) -> None:

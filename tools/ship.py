@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import shlex
 import shutil
 import tomllib
 from pathlib import Path
@@ -19,8 +20,10 @@ def whole_training(folder: Path) -> Training:
     training = read_card(folder).training
     if not training.started_from:
         return training
-    earlier = whole_training(folder.with_name(training.started_from))
-    command = f"{earlier.command} --out {training.started_from} && {training.command}"
+    words = shlex.split(training.command)
+    start = words[words.index("--model") + 1]
+    earlier = whole_training(folder.with_name(start))
+    command = f"{earlier.command} --out {start} && {training.command}"
     return training.model_copy(
         update={"command": command, "steps": earlier.steps + training.steps, "started_from": None}
     )

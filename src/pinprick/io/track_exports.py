@@ -48,6 +48,6 @@ def write_video(path: Path, source: SequenceSource, tracks: Tracks) -> None:
         stream = container.add_stream("h264", FRAME_RATE, {"crf": "18", "preset": "veryfast"})
         for number, picture in enumerate(_annotated(source, tracks)):
             if not number:
-                stream.height, stream.width = picture.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = picture.shape[:2]
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))
         container.mux(stream.encode())

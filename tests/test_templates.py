@@ -12,6 +12,7 @@ import pinprick
 from pinprick import PinprickError
 from pinprick.datasets.boxes import open_boxes
 from pinprick.io.images import read_image
+from pinprick.objects.correlation import best_on_device
 from pinprick.objects.networks.tmsi_net import TemplateLayer, TmsiNet
 from pinprick.simulate.bank import read_bank
 from pinprick.simulate.bodies import Body, built_in_body, read_body
@@ -31,6 +32,17 @@ def test_scores_and_positions_are_opencvs(seed, height, width, offset):
         x, y = matches.positions[row, column]
         assert (matches.scores[row, column], reference[y, x]) == pytest.approx((reference.max(),) * 2, abs=1e-3)
     assert (matches.scores[2] == 0).all()
+    scores, positions = best_on_device(maps + offset, templates, "cpu")
+    assert scores == pytest.approx(matches.scores, abs=1e-3)
+    assert (positions[0] == matches.positions[0]).all()
+
+
+@pytest.mark.parametrize("shape", [(1, 40), (40, 1), (3, 3)])
+def test_a_map_of_one_row_or_column_matches(shape):
+    maps = np.random.default_rng(0).random((1, *shape))
+    matches = pinprick.match_templates(maps, maps[:, -9:, -9:])
+    assert matches.scores[0, 0] == pytest.approx(1, abs=1e-4)
+    assert matches.positions[0, 0].tolist() == [max(side - 9, 0) for side in shape[::-1]]
 
 
 @pytest.mark.parametrize(

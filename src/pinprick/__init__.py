@@ -8,7 +8,6 @@ if TYPE_CHECKING:
     from pinprick.api.evaluation import evaluate as evaluate
     from pinprick.api.models import load as load
     from pinprick.api.models import models as models
-    from pinprick.api.templates import match_templates as match_templates
     from pinprick.api.tracking import track_file as track_file
     from pinprick.api.training import export as export
     from pinprick.api.training import train as train
@@ -17,6 +16,7 @@ if TYPE_CHECKING:
     from pinprick.core.evaluation import Evaluation as Evaluation
     from pinprick.core.tracks import Tracks as Tracks
     from pinprick.datasets.checking import check as check
+    from pinprick.objects.matching import match_templates as match_templates
     from pinprick.studies.running import reproduce as reproduce
 
 __version__ = "0.1.0"
@@ -32,7 +32,7 @@ _HOMES = {
     "evaluate": "api.evaluation",
     "export": "api.training",
     "load": "api.models",
-    "match_templates": "api.templates",
+    "match_templates": "objects.matching",
     "models": "api.models",
     "reproduce": "studies.running",
     "track_file": "api.tracking",

@@ -1,31 +1,15 @@
-"""Normalised cross-correlation of many maps with many templates, as OpenCV's TM_CCOEFF_NORMED."""
+"""Template matching in PyTorch, for the TMSI layer and for GPUs."""
 
-from typing import NamedTuple
-
-import numpy as np
 import torch
 import torch.nn.functional as F
 from scipy.fft import next_fast_len
 from torch import Tensor
 
 from pinprick.core.arrays import Array
-from pinprick.core.errors import PinprickError
+from pinprick.objects.matching import FLAT, unit_templates
 from pinprick.runtime.torch_engine import find_device
 
-FLAT = 1e-4
-"""A window is flat if its deviation is under this share of the map's: float32 cannot tell what is in it."""
-CPU_SAMPLES, GPU_SAMPLES = 1 << 20, 1 << 27  # correlations at a time; on a CPU they should stay in cache
-
-
-class Matches(NamedTuple):
-    """The best match of each of N maps with each of K templates."""
-
-    scores: Array
-    """N x K, from -1 to 1; 0 where the map or the template is flat."""
-    positions: Array
-    """N x K x 2: the x and y of the best window's top-left corner."""
-    xy: Array
-    """The same windows' centres."""
+SAMPLES = 1 << 27  # correlations at a time
 
 
 def window_sums(maps: Tensor, height: int, width: int) -> Tensor:
@@ -41,10 +25,7 @@ class Correlator:
 
     def __init__(self, templates: Tensor, shape: tuple[int, int]) -> None:
         self._height, self._width = int(templates.shape[1]), int(templates.shape[2])
-        centred = templates.double() - templates.double().mean((1, 2), keepdim=True)
-        norms = centred.square().sum((1, 2), keepdim=True).sqrt()
-        textured = templates.amax((1, 2), keepdim=True) > templates.amin((1, 2), keepdim=True)
-        self._units = (textured * centred / norms.clamp(min=1e-300)).float()
+        self._units = torch.from_numpy(unit_templates(templates.cpu().numpy())).to(templates.device)
         if not torch.onnx.is_in_onnx_export():
             self._size = [next_fast_len(side, real=True) for side in shape]
             self._spectra = torch.fft.rfft2(self._units, self._size).conj().resolve_conj()
@@ -76,18 +57,12 @@ class Correlator:
         return products[..., : inverse_norms.shape[2], : inverse_norms.shape[3]] * inverse_norms
 
 
-def best_matches(maps: Array, templates: Array, device: str) -> Matches:
-    maps, templates = np.asarray(maps), np.asarray(templates)
-    if maps.ndim != 3 or templates.ndim != 3 or not maps.size or not templates.size:
-        raise PinprickError(f"maps are (N, H, W) and templates (K, h, w), not {maps.shape} and {templates.shape}")
-    (count, height, width), (kinds, *size) = maps.shape, templates.shape
-    if size[0] > height or size[1] > width:
-        raise PinprickError(f"a template of {size[1]}x{size[0]} is larger than the {width}x{height} maps")
-    if not (np.isfinite(maps).all() and np.isfinite(templates).all()):
-        raise PinprickError("maps and templates must not hold NaN or infinity")
+def best_on_device(maps: Array, templates: Array, device: str) -> tuple[Array, Array]:
+    """Scores of N x K, and top-left corners of N x K x 2."""
+    (count, height, width), kinds = maps.shape, len(templates)
     place = find_device(device)
     correlator = Correlator(torch.tensor(templates.astype(float), device=place), (height, width))
-    pairs = max(1, (CPU_SAMPLES if place.type == "cpu" else GPU_SAMPLES) // (height * width))
+    pairs = max(1, SAMPLES // (height * width))
     step = max(1, pairs // kinds)
     scores = torch.empty(count, kinds, device=place)
     corners = torch.empty(count, kinds, 2, dtype=torch.long, device=place)
@@ -102,5 +77,4 @@ def best_matches(maps: Array, templates: Array, device: str) -> Matches:
             y = correlations.amax(dim=3).argmax(dim=2)
             scores[rows, columns], x = correlations.take_along_dim(y[..., None, None], dim=2)[:, :, 0].max(dim=2)
             corners[rows, columns] = torch.stack([x, y], dim=2)
-    positions = corners.cpu().numpy()
-    return Matches(scores.clamp(-1, 1).cpu().numpy(), positions, positions + np.array(size[::-1]) / 2)
+    return scores.cpu().numpy(), corners.cpu().numpy()

@@ -20,7 +20,7 @@ from pinprick.viewer.review import Review
 
 SIZES = {
     "small": {"frames": 2, "length": 20, "scenes": 2, "side": 1000, "steps": 5},
-    "large": {"frames": 1000, "length": 1000, "scenes": 200, "side": 10_000, "steps": 200},
+    "large": {"frames": 1000, "length": 1000, "scenes": 100, "side": 10_000, "steps": 100},
 }
 
 

@@ -127,14 +127,14 @@ def archive(_, scratch):
         ", ".join(f"{name} {100 / value:.0f}" for name, value in seconds.items()),
         "frames a second, at 640x512 in 16-bit PNG",
     )
-    for count, workers in ((1000, 1), (10_000, 1), (10_000, 2)):
+    for count in (1000, 10_000):
         folder = scratch / "archive"
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
         for index in range(count):
             (folder / f"{index}.png").hardlink_to(originals[index % 100])
-        taken, peak = run([*PINPRICK, "detect", folder, "--workers", workers, "--out", scratch / "out", "--overwrite"])
-        print(f"the command on {count} with {workers} worker(s): {count / taken:.0f} frames a second, {peak:.0f} MB")
+        taken, peak = run([*PINPRICK, "detect", folder, "--out", scratch / "out", "--overwrite"])
+        print(f"the command on {count}: {count / taken:.0f} frames a second, {peak:.0f} MB")
 
 
 if __name__ == "__main__":

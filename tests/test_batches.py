@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import pinprick
-from pinprick.api import work
+from pinprick.api import executors, work
 from pinprick.api.simulation import write_frames
 from pinprick.io.images import read_image
 from pinprick.io.results import read_detections
@@ -186,3 +186,12 @@ def test_a_name_that_is_not_utf8_is_named_and_the_others_processed(frames, tmp_p
     (frames / "0.png").rename(frames / "caf\udce9.png")
     detected = pinprick.detect_files(frames, tmp_path / "out")
     assert (detected.images, "not UTF-8" in detected.failures[0]) == (7, True)
+
+
+def test_workers_are_started_unasked_only_for_many_small_files(tmp_path, monkeypatch):
+    monkeypatch.setattr(executors.cv2, "getNumberOfCPUs", lambda: 4)
+    small, large = tmp_path / "small.png", tmp_path / "large.png"
+    small.write_bytes(b"0")
+    large.write_bytes(bytes(executors.SMALL_FILE_BYTES))
+    assert [executors.worthwhile_workers([small] * count) for count in (1, 399, 400, 5000)] == [1, 1, 2, 4]
+    assert executors.worthwhile_workers([small] * 5000 + [large]) == 1

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pinprick.api import work
-from pinprick.api.executors import is_small, run_pieces
+from pinprick.api.executors import is_small, run_pieces, worthwhile_workers
 from pinprick.api.journal import WHOLE, Journal, decode, open_journal
 from pinprick.core.detections import Detections
 from pinprick.core.errors import PinprickError, noting
@@ -55,16 +55,21 @@ def detect_files(
     yolo: bool = False,
     device: str = "cpu",
     precision: str = "auto",
-    workers: int = 1,
+    workers: int | None = 1,
     scheduler: str | None = None,
     overwrite: bool = False,
 ) -> Detected:
-    """Files, folders or patterns to a result folder. Run again after a kill, the same call resumes."""
+    """Files, folders or patterns to a result folder. Run again after a kill, the same call resumes.
+
+    `workers=None` chooses their number. Workers are new interpreters, so a script that starts any needs Python's
+    `if __name__ == "__main__"` guard.
+    """
     folder, source = Path(out).absolute(), find_model(model)
     card = read_card(source)
     Model(card).check_detect(bands, scale, cold)
     failures: list[str] = []
     files = expand_inputs([inputs] if isinstance(inputs, str | PathLike) else inputs, IMAGE_SUFFIXES, failures)
+    workers = workers or (worthwhile_workers(files) if device == "cpu" else 1)
     names = distinct_names(files)
     sources = [
         Source(name=name, path=str(path.absolute()), stem=stem)
@@ -92,7 +97,7 @@ def detect_files(
         ).hexdigest()
         if workers > 1 and not scheduler:
             orders = orders.model_copy(update={"threads": max(1, (os.cpu_count() or 1) // workers)})
-        elif not scheduler:
+        if not scheduler:
             work.model_for(orders)  # a fault of the model is one error, and not one a file
         with open_journal(stage.folder, signature, overwrite) as journal:
             _Batch(orders, sources, journal, failures).run(workers, scheduler)

@@ -3,11 +3,12 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from multiprocessing import get_context, parent_process
+from pathlib import Path
 from typing import TypeVar
 
 import cv2
@@ -20,6 +21,7 @@ R = TypeVar("R")
 
 SMALL_FILE_BYTES = 4 << 20
 FILES_A_TASK = 16
+FILES_A_WORKER = 200  # fewer do not repay the start of a process
 
 
 def map_ahead(executor: Executor, function: Callable[[T], R], items: Iterable[T], ahead: int) -> Iterator[tuple[T, R]]:
@@ -34,8 +36,18 @@ def map_ahead(executor: Executor, function: Callable[[T], R], items: Iterable[T]
         yield item, future.result()
 
 
+def _is_small_file(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size < SMALL_FILE_BYTES
+
+
 def is_small(piece: Piece) -> bool:
-    return piece.part is None and piece.path.is_file() and piece.path.stat().st_size < SMALL_FILE_BYTES
+    return piece.part is None and _is_small_file(piece.path)
+
+
+def worthwhile_workers(files: Sequence[Path]) -> int:
+    """Up to one a core for many small files. Large ones keep every core busy as it is, in less memory."""
+    count = min(cv2.getNumberOfCPUs(), len(files) // FILES_A_WORKER)
+    return count if count > 1 and all(map(_is_small_file, files)) else 1
 
 
 def _tasks(pieces: Iterable[Piece], size: int) -> Iterator[list[Piece]]:

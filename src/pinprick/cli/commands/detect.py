@@ -23,7 +23,7 @@ def detect(
     cold: Cold = False,
     bands: Annotated[str | None, Option(help="Bands to use, counted from 1, such as 3,2,1.")] = None,
     scale: Annotated[float | None, Option(help="Resample an aerial scene by this factor first.")] = None,
-    workers: Annotated[int, Option(min=1, help="Processes on this machine.")] = 1,
+    workers: Annotated[int | None, Option(min=1, help="Processes on this machine; by default, as many as pay.")] = None,
     scheduler: Annotated[str | None, Option(help="A Dask scheduler whose workers see the same paths.")] = None,
     device: Device = "cpu",
     precision: Precision = "auto",

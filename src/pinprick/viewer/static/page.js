@@ -42,7 +42,9 @@ async function open(index) {
   if (index < 0 || index >= result.sources.length) return;
   element("source").value = source = index;
   stage.selected = null;
-  facts = await request(`sources/${index}`);
+  const notice = setTimeout(say, 300, "Reading the image…"); // a large scene is read whole once, for its overview
+  facts = await request(`sources/${index}`).finally(() => clearTimeout(notice));
+  if (element("status").textContent.startsWith("Reading")) say("");
   for (const name of ["low", "high"]) Object.assign(element(name), { min: facts.least, max: facts.most, value: facts[name] });
   element("frame").max = facts.frames - 1;
   showFrame(0);

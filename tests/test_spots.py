@@ -133,3 +133,9 @@ def test_shipped_models_score_as_their_cards_say(name, data):
         key = next(key for key in ("niou", "ap50", "f1") if key in score.metrics)
         assert result.metrics[key] == pytest.approx(score.metrics[key], abs=0.015)
         assert result.seen_in_training == 0
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_any_seed_starts_able_to_mark_a_pixel(seed):
+    torch.manual_seed(seed)
+    assert HodeNet(1, 1, base="fpn").head[2](torch.full((1, 4, 1, 1), 3.0)).item() > 0

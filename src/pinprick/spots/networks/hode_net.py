@@ -127,7 +127,9 @@ class HodeNet(SpotNetwork):
         for module in self.modules():
             if isinstance(module, nn.Conv2d | nn.ConvTranspose2d):
                 nn.init.kaiming_normal_(module.weight, nonlinearity="relu")
-        nn.init.constant_(self.head.get_parameter("2.bias"), -4)
+        # Drawn at random, these four weights can all be negative, and no pixel could then rise above the bias.
+        nn.init.ones_(self.head.get_parameter("2.weight"))
+        nn.init.constant_(self.head.get_parameter("2.bias"), -7)
 
     def logits(self, contrast: Tensor) -> Tensor:
         features, encoded = self.stem(contrast), []

@@ -17,7 +17,7 @@ from pycocotools.cocoeval import COCOeval
 import pinprick
 from pinprick import Detections, PinprickError
 from pinprick.api.simulation import rescale
-from pinprick.core.boxes import longer_sides
+from pinprick.core.boxes import CROWD, longer_sides, suppress_overlaps
 from pinprick.datasets.boxes import open_boxes
 from pinprick.io.images import write_image
 from pinprick.io.scenes import open_scene
@@ -255,3 +255,12 @@ def test_rescaling_drops_and_paints_over_what_gets_too_small(tmp_path):
     labels = open_boxes(tmp_path / "out").read(tmp_path / "out/images/a.png")
     assert labels.boxes == pytest.approx(np.array([[5, 5, 25, 25], [5, 27.5, 25, 47.5]]))
     assert cv2.imread(str(tmp_path / "out/images/a.png"))[:, 50:].max() < 55
+
+
+@pytest.mark.parametrize("overlap", [0.1, 0.4, 0.8])
+def test_a_crowd_is_thinned_as_opencv_would(overlap):
+    rng = np.random.default_rng(0)
+    corners, sides = rng.uniform(0, 150, (CROWD + 1, 2)), rng.uniform(4, 40, (CROWD + 1, 2))
+    scores = rng.uniform(0.1, 1, CROWD + 1).round(2)
+    reference = cv2.dnn.NMSBoxes(np.hstack([corners, sides]).tolist(), scores.tolist(), 0, overlap)
+    assert suppress_overlaps(np.hstack([corners, corners + sides]), scores, overlap).tolist() == list(reference)

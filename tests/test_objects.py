@@ -16,8 +16,9 @@ from pycocotools.cocoeval import COCOeval
 
 import pinprick
 from pinprick import Detections, PinprickError
+from pinprick.api.demo import AERIAL
 from pinprick.api.simulation import rescale
-from pinprick.core.boxes import CROWD, longer_sides, suppress_overlaps
+from pinprick.core.boxes import CROWD, box_iou, longer_sides, suppress_overlaps
 from pinprick.datasets.boxes import open_boxes
 from pinprick.io.images import write_image
 from pinprick.io.scenes import open_scene
@@ -264,3 +265,11 @@ def test_a_crowd_is_thinned_as_opencv_would(overlap):
     scores = rng.uniform(0.1, 1, CROWD + 1).round(2)
     reference = cv2.dnn.NMSBoxes(np.hstack([corners, sides]).tolist(), scores.tolist(), 0, overlap)
     assert suppress_overlaps(np.hstack([corners, corners + sides]), scores, overlap).tolist() == list(reference)
+
+
+def test_float32_finds_the_same_objects():
+    usual, plain = (
+        pinprick.load("planes", precision=precision).detect(AERIAL / "images/0.png") for precision in ("auto", "f32")
+    )
+    assert len(usual) == len(plain) > 5
+    assert (box_iou(usual.boxes, plain.boxes).max(axis=1) > 0.9).all()

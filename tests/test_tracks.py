@@ -306,3 +306,10 @@ def test_asteroids(motion, data):
                 / (1.48 * np.median(np.abs(around - sky)))
             )
         assert np.median(heights) * np.sqrt(len(heights)) > 4
+
+
+def test_float32_finds_the_same_tracks(motion):
+    frames = list(Simulation(Scenario(snr=6), np.random.default_rng(0)))
+    usual, plain = motion.track(frames), pinprick.load("motion", precision="f32").track(frames)
+    assert len(usual.frame) > 100
+    assert summarise([tally(paths_of(plain), paths_of(usual), len(frames))])["f1"] > 0.99

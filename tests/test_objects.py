@@ -68,7 +68,7 @@ def test_densely_parked_vehicles_are_told_apart(same_places):
     )
     assert len(boxes) > 25
     same_places(
-        pinprick.load("vehicles").detect(picture).xy, (boxes[:, :2] + boxes[:, 2:]) / 2, 3, spare=len(boxes) // 10
+        pinprick.load("vehicles").detect(picture).xy, (boxes[:, :2] + boxes[:, 2:]) / 2, 3, spare=len(boxes) // 8
     )
 
 

@@ -6,6 +6,7 @@ import pytest
 import pinprick
 from pinprick.core.card import Card
 from pinprick.nn.network import build_network, find_architecture
+from pinprick.nn.recipe import Recipe
 from pinprick.studies import running
 from pinprick.studies.results import Results, markdown
 from pinprick.studies.study import read_study
@@ -36,9 +37,9 @@ def test_every_row_builds_and_the_published_tables_are_the_committed_results(nam
     study = read_study(name)
     for row in (row for row in study.rows.values() if row.train):
         job = find_architecture(row.model).job
-        assert build_network(
-            Card(name="", job=job, architecture=row.model, options=row.set, normalisation="")
-        ).card_fields()["parameters"]
+        options = {key: value for key, value in row.set.items() if key.split(".")[0] not in Recipe.model_fields}
+        card = Card(name="", job=job, architecture=row.model, options=options, normalisation="")
+        assert build_network(card).card_fields()["parameters"]
     folder = Path(__file__).parents[1] / "docs/results" / name
     results = Results.model_validate_json((folder / "results.json").read_text())
     assert (folder / "results.md").read_text().startswith(markdown(study, results, []).rstrip())

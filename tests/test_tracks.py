@@ -138,7 +138,8 @@ def test_repeated_and_blank_frames_make_no_tracks_and_keep_the_numbering(motion)
 def save_video(path, frames, codec="ffv1"):
     with av.open(path, "w") as container:
         stream = container.add_stream(codec, 25)
-        stream.height, stream.width, stream.pix_fmt = *frames[0].shape, "gray"
+        context = stream.codec_context
+        context.height, context.width, context.pix_fmt = *frames[0].shape, "gray"
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="gray")))
         container.mux(stream.encode())

@@ -57,6 +57,13 @@ def neighbour_step(frame: Floats, valid: Mask | None, share: float) -> float:
     return _quantiles(steps[steps > 0], share)[0]
 
 
+def _usual_range(sample: Floats) -> float:
+    """A black border, or any blank far below everything else, does not count."""
+    low, high = _quantiles(sample, 0.03, 0.97)
+    above = _quantiles(sample[sample > low], 0.03)[0]
+    return high - above if 0 < 8 * (high - above) < high - low else high - low
+
+
 def contrast_floor(frame: Floats, detail: Floats, valid: Mask | None = None) -> float:
     """What is added to the local spread, so that a blemish in a calm sky is not blown up.
 
@@ -65,10 +72,9 @@ def contrast_floor(frame: Floats, detail: Floats, valid: Mask | None = None) -> 
     """
     step, peak = neighbour_step(frame, valid, 0.5), float(detail.max())
     sample = _sample_rows(frame, valid)[:, ::4]
-    low, high = _quantiles(sample[np.isfinite(sample)], 0.03, 0.97)
     # The last bound is for a frame without noise, whose only steps are its targets' own.
     by_detail = min(max(0.6 * step, min(0.025 * peak, 2 * step)), peak / 10)
-    return max(by_detail, min(0.018 * (high - low), 3.5 * step))
+    return max(by_detail, min(0.018 * _usual_range(sample[np.isfinite(sample)]), 3.5 * step))
 
 
 def detail_and_spread(frame: Floats, valid: Mask | None = None) -> tuple[Floats, Floats]:

@@ -120,7 +120,7 @@ def _video_frames(path: Path) -> Iterator[Frame]:
             if not video.streams.video:
                 raise PinprickError("holds no video")
             stream = video.streams.video[0]
-            _check_size((stream.height, stream.width))
+            _check_size((stream.codec_context.height, stream.codec_context.width))
             packets = 0
             for packet in video.demux(stream):
                 packets += packet.size > 0

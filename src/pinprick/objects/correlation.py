@@ -5,8 +5,8 @@ import torch.nn.functional as F
 from scipy.fft import next_fast_len
 from torch import Tensor
 
-from pinprick.core.arrays import Array
-from pinprick.objects.matching import FLAT, unit_templates
+from pinprick.core.arrays import Array, Floats
+from pinprick.objects.matching import FLAT
 from pinprick.runtime.torch_engine import find_device
 
 SAMPLES = 1 << 27  # correlations at a time
@@ -21,11 +21,10 @@ def window_sums(maps: Tensor, height: int, width: int) -> Tensor:
 
 
 class Correlator:
-    """Templates of K x h x w, prepared for maps of one size."""
+    """`unit_templates` of K x h x w, prepared for maps of one size."""
 
-    def __init__(self, templates: Tensor, shape: tuple[int, int]) -> None:
-        self._height, self._width = int(templates.shape[1]), int(templates.shape[2])
-        self._units = torch.from_numpy(unit_templates(templates.cpu().numpy())).to(templates.device)
+    def __init__(self, units: Tensor, shape: tuple[int, int]) -> None:
+        self._units, self._height, self._width = units, int(units.shape[1]), int(units.shape[2])
         if not torch.onnx.is_in_onnx_export():
             self._size = [next_fast_len(side, real=True) for side in shape]
             self._spectra = torch.fft.rfft2(self._units, self._size).conj().resolve_conj()
@@ -57,11 +56,11 @@ class Correlator:
         return products[..., : inverse_norms.shape[2], : inverse_norms.shape[3]] * inverse_norms
 
 
-def best_on_device(maps: Array, templates: Array, device: str) -> tuple[Array, Array]:
+def best_on_device(maps: Array, units: Floats, device: str) -> tuple[Array, Array]:
     """Scores of N x K, and top-left corners of N x K x 2."""
-    (count, height, width), kinds = maps.shape, len(templates)
+    (count, height, width), kinds = maps.shape, len(units)
     place = find_device(device)
-    correlator = Correlator(torch.tensor(templates.astype(float), device=place), (height, width))
+    correlator = Correlator(torch.tensor(units, device=place), (height, width))
     pairs = max(1, SAMPLES // (height * width))
     step = max(1, pairs // kinds)
     scores = torch.empty(count, kinds, device=place)

@@ -48,7 +48,7 @@ def match_templates(maps: Array, templates: Array, device: str = "cpu") -> Match
         require("torch")
         from pinprick.objects.correlation import best_on_device
 
-        scores, positions = best_on_device(maps, templates, device)
+        scores, positions = best_on_device(maps, unit_templates(templates), device)
     return Matches(scores.clip(-1, 1), positions, positions + np.array(size[::-1]) / 2)
 
 

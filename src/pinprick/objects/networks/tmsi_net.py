@@ -15,6 +15,7 @@ from pinprick.nn.blocks import conv_norm, upsample
 from pinprick.nn.network import register
 from pinprick.nn.recipe import Recipe
 from pinprick.objects.correlation import Correlator, window_sums
+from pinprick.objects.matching import unit_templates
 from pinprick.objects.networks.base import INPUT_LIMIT, ObjectNetwork, Objects, cell_centres, cell_rows, reach_iou
 from pinprick.objects.sampling import IGNORE
 from pinprick.simulate.bank import read_bank
@@ -33,21 +34,27 @@ class TemplateLayer(nn.Module):
     """
 
     templates: Tensor
+    units: Tensor
 
     def __init__(self, templates: Tensor, every: bool = True, least: float = 0.6) -> None:
         super().__init__()
-        self.register_buffer("templates", templates)
+        self._hold(templates)
         self.every, self.least = every, least
+
+    def _hold(self, templates: Tensor) -> None:
+        self.register_buffer("templates", templates)
+        units = torch.from_numpy(unit_templates(templates.cpu().numpy()))
+        self.register_buffer("units", units.to(templates.device), persistent=False)
 
     def _load_from_state_dict(self, weights: dict[str, Tensor], prefix: str, *others: Any) -> None:
         # A user's bank may hold any number of templates, of any size.
-        self.templates = weights.get(f"{prefix}templates", self.templates).clone().to(self.templates.device)
+        self._hold(weights.get(f"{prefix}templates", self.templates).to(self.templates.device, copy=True))
         super()._load_from_state_dict(weights, prefix, *others)
 
     def forward(self, features: Tensor) -> Tensor:
         height, width = (int(side) for side in self.templates.shape[1:])
         with torch.no_grad(), torch.autocast(features.device.type, enabled=False):
-            correlator = Correlator(self.templates, (features.shape[2], features.shape[3]))
+            correlator = Correlator(self.units, (features.shape[2], features.shape[3]))
             # A channel at a time: all at once would take 24 times the features' memory.
             whole = features.is_cuda and features.numel() < 1 << 24
             gains = [self._matches(correlator, part) for part in features.split(features.shape[1] if whole else 1, 1)]

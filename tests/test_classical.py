@@ -1,5 +1,7 @@
 """The training-free detectors against slow, literal versions, and on planted cases."""
 
+import shutil
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -108,3 +110,11 @@ def test_the_sorting_network_sorts(count):
     planes = list(values.copy())
     sort_planes(planes)
     assert np.array_equal(planes, np.sort(values, axis=0))
+
+
+def test_ipi_leaves_real_clutter_in_the_background(data, tmp_path):
+    for name in (data / "sirst/idx_427/val.txt").read_text().split()[:10]:
+        for part in (f"images/{name}.png", f"masks/{name}_pixels0.png"):
+            (tmp_path / part).parent.mkdir(exist_ok=True)
+            shutil.copy(data / "sirst" / part, tmp_path / part)
+    assert pinprick.evaluate(tmp_path, "ipi").metrics["iou"] > 0.466  # HODE-Net's table 4

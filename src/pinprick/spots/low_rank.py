@@ -83,7 +83,7 @@ def ipi(frame: Floats, size: int = 50, step: int = 10) -> Floats:
     patches = Patches(frame.shape, size, _thinned(frame, size, step))
     cut = patches.cut(frame)
     data = cut.reshape(len(cut), -1)
-    weight = 1 / max(data.shape) ** 0.5
+    weight = 1 / max(frame.shape) ** 0.5  # as its authors have it; by the patch image's size, clutter counts as sparse
     target = split(
         data,
         shrink_singular_values,

@@ -5,16 +5,19 @@ import subprocess
 import sys
 import time
 
+import numpy as np
 import pytest
 import torch
 
 import pinprick
 from pinprick import PinprickError
+from pinprick.core.evaluation import choose_threshold
 from pinprick.io.images import write_image
 from pinprick.io.model_folder import WEIGHTS_FILE, ZOO
 from pinprick.nn.network import architectures
 from pinprick.nn.weights import read_tensors
 from pinprick.training import loop
+from pinprick.training.blending import held_back
 from pinprick.training.checkpoint import CHECKPOINT_FILE
 
 SMALL = {"scratch": True, "changes": {"batch": 4, "crop": 48}, "device": "cpu"}
@@ -92,6 +95,24 @@ def test_fine_tuning_starts_from_the_shipped_model_and_inherits_its_record(datas
     )
     assert any("SIRST" in credit.name for credit in card.training.data)
     assert pinprick.evaluate(datasets["spots"], tmp_path).seen_in_training == 7
+
+
+@pytest.mark.parametrize(
+    ("files", "blend_f1", "expected"),
+    [(15, 0.88, 2), (45, 0.9, 2.5), (15, 0.8, 3), (200, 0.9, 3)],
+    ids=["few files", "more files", "the blend is clearly worse", "enough files"],
+)
+def test_few_files_move_the_weights_only_part_of_the_way(files, blend_f1, expected):
+    start, tuned = (torch.nn.BatchNorm2d(1).requires_grad_(False) for _ in range(2))
+    tuned.weight[:] = tuned.running_var[:] = 3
+    kept = held_back(start, tuned, files, lambda network: {"f1": 0.9 if network is tuned else blend_f1})
+    assert (kept.weight.item(), kept.running_var.item()) == (expected, expected)
+
+
+def test_the_earlier_threshold_stays_unless_validation_speaks_against_it():
+    thresholds, merits = np.array([0.1, 0.3, 0.5, 0.7, 0.9]), np.array([1, 1, 1, 1, 0.8])
+    chosen = [thresholds[choose_threshold(thresholds, merits, 0.01, earlier)] for earlier in (None, 0.5, 0.9)]
+    assert chosen == [0.3, 0.5, 0.7]
 
 
 def test_test_files_are_never_opened_and_bad_ones_are_named(cli, datasets, tmp_path):

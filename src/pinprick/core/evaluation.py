@@ -86,11 +86,14 @@ def metric_rows(metrics: Mapping[str, float], intervals: Mapping[str, Interval])
     ]
 
 
-def middle_of_top(merits: Array, tolerance: float) -> int:
-    """The middle index of those near the best: a small validation set has lucky peaks and long ties."""
+def choose_threshold(thresholds: Array, merits: Array, tolerance: float, earlier: float | None) -> int:
+    """An index among those near the best, because a small validation set has lucky peaks and long ties.
+
+    It is the middle one, or the nearest to an `earlier` threshold that other data chose.
+    """
     merits = np.nan_to_num(merits)
     top = np.flatnonzero(merits >= merits.max() * (1 - tolerance))
-    return int(top[(len(top) - 1) // 2])
+    return int(top[(len(top) - 1) // 2 if earlier is None else np.abs(thresholds[top] - earlier).argmin()])
 
 
 def ratio(part: float, whole: float) -> float:

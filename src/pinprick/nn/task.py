@@ -23,6 +23,10 @@ class Request:
     start: Card | None
     """The model that is being fine-tuned."""
 
+    @property
+    def earlier_threshold(self) -> float | None:
+        return self.start.threshold if self.start else None
+
     def card(self, job: Job, normalisation: str, sizes: Sequence[float], **more: Any) -> Card:
         """The new model's card; `sizes` are the training objects' longer sides."""
         low, high = np.percentile(sizes, [1, 99]).round(1).tolist()

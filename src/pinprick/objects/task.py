@@ -11,7 +11,7 @@ from pinprick.core.arrays import Array, Engine
 from pinprick.core.boxes import longer_sides
 from pinprick.core.card import Card
 from pinprick.core.errors import file_error, naming, noting
-from pinprick.core.evaluation import middle_of_top
+from pinprick.core.evaluation import choose_threshold
 from pinprick.core.progress import progress
 from pinprick.core.windows import Window
 from pinprick.datasets.boxes import open_boxes
@@ -128,7 +128,8 @@ class ObjectTask:
         if not judged:
             return self._request.calibrated(card, card.threshold, {})
         ranking = Ranking(judged)
-        threshold = THRESHOLDS[middle_of_top(ranking.at_thresholds(THRESHOLDS)["f1"], 0.01)]
+        merits = ranking.at_thresholds(THRESHOLDS)["f1"]
+        threshold = THRESHOLDS[choose_threshold(THRESHOLDS, merits, 0.01, self._request.earlier_threshold)]
         return self._request.calibrated(card, float(threshold), ranking.metrics(threshold))
 
 

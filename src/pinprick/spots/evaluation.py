@@ -8,7 +8,7 @@ import numpy as np
 
 from pinprick.core.arrays import Array, Floats, Mask
 from pinprick.core.errors import PinprickError, naming, noting
-from pinprick.core.evaluation import Evaluation, Outcome, Plot, bootstrap, middle_of_top
+from pinprick.core.evaluation import Evaluation, Outcome, Plot, bootstrap, choose_threshold
 from pinprick.core.progress import progress
 from pinprick.datasets.masks import MaskFinder
 from pinprick.datasets.splits import choose_split, find_splits, locate_split
@@ -33,11 +33,11 @@ def sweep(scores: Floats, truth: Mask) -> list[Counts]:
     return counts
 
 
-def best_threshold(frames: Iterable[tuple[Floats, Mask]]) -> tuple[float, dict[str, float]]:
+def best_threshold(frames: Iterable[tuple[Floats, Mask]], earlier: float | None) -> tuple[float, dict[str, float]]:
     """The threshold that best serves outlines and target counts together, and the metrics there."""
     table = np.array([sweep(scores, truth) for scores, truth in frames])
     metrics = [summarise(table[:, index]) for index in range(len(THRESHOLDS))]
-    best = middle_of_top(np.array([row["niou"] + 2 * row["f1"] for row in metrics]), 0.005)
+    best = choose_threshold(THRESHOLDS, np.array([row["niou"] + 2 * row["f1"] for row in metrics]), 0.005, earlier)
     return float(THRESHOLDS[best]), metrics[best]
 
 

@@ -58,7 +58,7 @@ class SpotTask:
     def calibrate(self, card: Card, engine: Engine) -> Card:
         model = build(card, engine)
         frames = ((model.score_map(frame.pixels), frame.mask > 0) for frame in self._validation)
-        return self._request.calibrated(card, *best_threshold(frames))
+        return self._request.calibrated(card, *best_threshold(frames, self._request.earlier_threshold))
 
 
 prepare = SpotTask

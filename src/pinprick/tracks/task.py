@@ -9,7 +9,7 @@ import numpy as np
 from pinprick.core.arrays import Array, Engine, Floats
 from pinprick.core.card import Card
 from pinprick.core.errors import file_error, naming, noting
-from pinprick.core.evaluation import middle_of_top
+from pinprick.core.evaluation import choose_threshold
 from pinprick.core.tracks import Tracks
 from pinprick.datasets.sequences import Paths, find_sequences, read_truth, simulated_truth
 from pinprick.datasets.splits import find_splits, training_parts
@@ -91,7 +91,8 @@ class TrackTask:
         model = build(card, engine)
         tallies = np.array([_sweep(model.make_finder(), frames, truth) for frames, truth in self._validation()])
         metrics = [summarise(tallies[:, index]) for index in range(len(THRESHOLDS))]
-        best = middle_of_top(np.array([row["f1"] for row in metrics]), 0.01)
+        merits = np.array([row["f1"] for row in metrics])
+        best = choose_threshold(THRESHOLDS, merits, 0.01, self._request.earlier_threshold)
         return self._request.calibrated(card, float(THRESHOLDS[best]), metrics[best])
 
 

@@ -1,5 +1,6 @@
 """A training run from its settings to a finished model folder, in one process or several."""
 
+import copy
 import logging
 import os
 import sys
@@ -30,6 +31,7 @@ from pinprick.nn.task import Request, Task
 from pinprick.nn.weights import read_tensors, write_tensors
 from pinprick.runtime.engines import open_engine
 from pinprick.runtime.torch_engine import TorchEngine, find_device
+from pinprick.training.blending import held_back
 from pinprick.training.checkpoint import CHECKPOINT_FILE, History, read_history
 from pinprick.training.graph import onnx_bytes
 from pinprick.training.loop import Loop
@@ -87,6 +89,8 @@ def _train(settings: Settings, task: Task, out: Path, device: torch.device, star
         network.adopt(read_tensors(model_file(settings.start, WEIGHTS_FILE)), read_card(settings.start), task.card)
     network.adopt({key: torch.from_numpy(value) for key, value in task.initial.items()}, task.card, task.card)
     card = task.card.model_copy(update={"name": out.absolute().name, **network.card_fields()})
+    same_classes = settings.start and read_card(settings.start).classes == card.classes
+    start = copy.deepcopy(network) if same_classes else None  # weights part of the way to new classes serve none
     checkpoint = out / CHECKPOINT_FILE
     resumed = checkpoint.exists()
     loop = Loop(network, task, read_history(checkpoint) if resumed else History(settings=settings), device)
@@ -99,17 +103,19 @@ def _train(settings: Settings, task: Task, out: Path, device: torch.device, star
 
     loop.run(checkpoint, validate, started)
     if not distributed.is_initialized() or distributed.get_rank() == 0:
+        trained = loop.state.average
+        if start is not None:
+            trained = held_back(start, trained, len(task.files), validate)
         stage = out / STAGE_FOLDER
         remove(stage)
-        _write_model(loop, task, card, stage, device)
+        _write_model(trained, loop.history, task, card, stage, device)
         # A folder without a card is not a model, so the card goes first and comes last.
         (out / CARD_FILE).unlink(missing_ok=True)
         publish(stage, out, overwrite=True, last=CARD_FILE)
         checkpoint.unlink()
 
 
-def _write_model(loop: Loop, task: Task, card: Card, out: Path, device: torch.device) -> None:
-    history, network = loop.history, loop.state.average
+def _write_model(network: Network, history: History, task: Task, card: Card, out: Path, device: torch.device) -> None:
     settings = history.settings
     earlier = read_card(settings.start) if settings.start else None
     seen = {fingerprint(path) for path in task.files} | (read_seen(settings.start) if settings.start else set())

@@ -1,12 +1,9 @@
 """Accuracy under cloud, at the wrong scale, and on faint movers: python benchmarks/hardship.py [NAME...]"""
 
-import argparse
-import tempfile
-from pathlib import Path
-
 import cv2
 import numpy as np
 from astropy.io import fits
+from measuring import run_chosen
 
 import pinprick
 from pinprick.api.simulation import write_clouds
@@ -20,25 +17,27 @@ PLACES = 5
 SEEING = 1.1  # as a sigma in pixels; that of the stars in these frames runs from 0.9 to 1.4
 
 
-def objects(data, scratch):
+def objects(options, scratch):
     print("| AP50 | clear | cloud | half size | twice the size | grey |\n|---|---|---|---|---|---|")
     for name in ("planes", "vehicles"):
-        model, boxes = pinprick.load(name), open_boxes(data / name)
+        model, boxes = pinprick.load(name), open_boxes(options.data / name)
         tests = [(read_image(path).pixels, truth_of(boxes.read(path))) for path in boxes.splits["test"]]
 
         def ap50(change=lambda pixels: pixels, scale=None, model=model, tests=tests):
             judged = [judge(model.detect(change(pixels), 0, scale=scale), truth) for pixels, truth in tests]
             return Ranking(judged).metrics(model.threshold())["ap50"]
 
-        write_clouds(data / name, scratch / name)
+        write_clouds(options.data / name, scratch / name)
         clouded = pinprick.evaluate(scratch / name, name).metrics["ap50"]
         grey = ap50(lambda pixels: cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY))
         print(f"| `{name}` |", *(f"{ap:.3f} |" for ap in (ap50(), clouded, ap50(scale=0.5), ap50(scale=2), grey)))
 
 
-def asteroids(data, _):
+def asteroids(options, _):
     """Movers are added to the raw frames, on lines that stay inside them at 1.5 to 3 px a frame."""
-    frames = np.array([fits.getdata(path) for path in sorted((data / "asteroids/frames").iterdir())], np.float32)
+    frames = np.array(
+        [fits.getdata(path) for path in sorted((options.data / "asteroids/frames").iterdir())], np.float32
+    )
     noise = 1.05 * np.median(np.abs(np.diff(frames)))
     model, times = pinprick.load("motion"), np.arange(len(frames))
     for snr in (0.75, 1, 1.25, 1.5, 2, 3, 5):
@@ -60,11 +59,4 @@ def asteroids(data, _):
 
 
 if __name__ == "__main__":
-    benchmarks = {function.__name__: function for function in (objects, asteroids)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=list(benchmarks), help=", ".join(benchmarks))
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
-    options = parser.parse_args()
-    for name in options.names:
-        with tempfile.TemporaryDirectory() as scratch:
-            benchmarks[name](options.data, Path(scratch))
+    run_chosen(__doc__, (objects, asteroids))

@@ -1,15 +1,19 @@
 """What the benchmarks share."""
 
+import argparse
 import os
 import subprocess
 import sys
+import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 import rasterio
 
 from pinprick.api.demo import AERIAL
 from pinprick.io.images import read_image
+from pinprick.studies.timing import processor
 
 PINPRICK = [sys.executable, "-m", "pinprick"]
 # A child starts with its parent's peak memory on its account, so a small process starts the command.
@@ -20,6 +24,22 @@ child = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL)
 _, status, usage = os.wait4(child.pid, 0)
 print(status, time.perf_counter() - started, usage.ru_maxrss)
 """
+
+
+def run_chosen(description, functions, **more_options):
+    """Calls the functions that the command line names, or all, each with the options and a scratch folder."""
+    benchmarks = {function.__name__: function for function in functions}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("names", nargs="*", default=list(benchmarks), help=", ".join(benchmarks))
+    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    for name, meaning in more_options.items():
+        parser.add_argument(f"--{name.replace('_', '-')}", help=meaning)
+    options = parser.parse_args()
+    print(processor())
+    for name in options.names:
+        print(f"\n{name}")
+        with tempfile.TemporaryDirectory() as scratch:
+            benchmarks[name](options, Path(scratch))
 
 
 def run(command):

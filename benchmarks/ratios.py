@@ -1,16 +1,13 @@
 """The speed targets, each side by side with what it is measured against: python benchmarks/ratios.py [NAME...]"""
 
-import argparse
 import shlex
 import shutil
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import cv2
 import numpy as np
-from measuring import PINPRICK, run, side_by_side, write_scene
+from measuring import PINPRICK, run, run_chosen, side_by_side, write_scene
 
 import pinprick
 from pinprick.api.simulation import write_frames
@@ -20,7 +17,6 @@ from pinprick.io.scenes import open_scene
 from pinprick.objects.model import SceneSearch
 from pinprick.runtime.engines import import_openvino
 from pinprick.simulate.sequence import Scenario, Simulation
-from pinprick.studies.timing import processor
 
 
 def spots(options, scratch):
@@ -138,15 +134,9 @@ def archive(_, scratch):
 
 
 if __name__ == "__main__":
-    benchmarks = {function.__name__: function for function in (spots, objects, scenes, tracks, templates, archive)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=list(benchmarks), help=", ".join(benchmarks))
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
-    parser.add_argument("--peer-onnx", help="another detector's graph for 640x640")
-    parser.add_argument("--peer-command", help="another tool's command, to which a scene's path is added")
-    options = parser.parse_args()
-    print(processor())
-    for name in options.names:
-        print(f"\n{name}")
-        with tempfile.TemporaryDirectory() as scratch:
-            benchmarks[name](options, Path(scratch))
+    run_chosen(
+        __doc__,
+        (spots, objects, scenes, tracks, templates, archive),
+        peer_onnx="another detector's graph for 640x640",
+        peer_command="another tool's command, to which a scene's path is added",
+    )

@@ -37,7 +37,7 @@ def test_every_row_builds_and_the_published_tables_are_the_committed_results(nam
     study = read_study(name)
     for row in (row for row in study.rows.values() if row.train):
         job = find_architecture(row.model).job
-        options = {key: value for key, value in row.set.items() if key.split(".")[0] not in Recipe.model_fields}
+        options = Recipe().changed(study.set | row.set)[1]
         card = Card(name="", job=job, architecture=row.model, options=options, normalisation="")
         assert build_network(card).card_fields()["parameters"]
     folder = Path(__file__).parents[1] / "docs/results" / name
@@ -61,3 +61,9 @@ def test_a_study_runs_and_resumes(cli, tmp_path, monkeypatch):
     monkeypatch.setattr(running, "evaluate", None)
     assert cli(*arguments).out == run.out
     assert "another budget" in cli(*arguments, "--steps", 3).err
+
+
+def test_a_test_with_both_cloud_and_movers_is_refused(tmp_path):
+    (tmp_path / "both.toml").write_text(SMALL.replace('dataset = "other"', "cloud = 0.4, snr = 2"))
+    with pytest.raises(pinprick.PinprickError, match="cloud or snr, not both"):
+        read_study(str(tmp_path / "both.toml"))

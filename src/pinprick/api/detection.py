@@ -1,11 +1,12 @@
 """Detecting over many files, into a result folder."""
 
 import hashlib
-import os
 from collections.abc import Iterator, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
+
+import cv2
 
 from pinprick.api import work
 from pinprick.api.executors import is_small, run_pieces, worthwhile_workers
@@ -69,7 +70,7 @@ def detect_files(
     Model(card).check_detect(bands, scale, cold)
     failures: list[str] = []
     files = expand_inputs([inputs] if isinstance(inputs, str | PathLike) else inputs, IMAGE_SUFFIXES, failures)
-    workers = workers or (worthwhile_workers(files) if device == "cpu" else 1)
+    workers = workers or (worthwhile_workers(files) if device == "cpu" and not scheduler else 1)
     names = distinct_names(files)
     sources = [
         Source(name=name, path=str(path.absolute()), stem=stem)
@@ -96,7 +97,7 @@ def detect_files(
             repr((orders.model_dump(exclude={"out"}), [source.path for source in sources])).encode()
         ).hexdigest()
         if workers > 1 and not scheduler:
-            orders = orders.model_copy(update={"threads": max(1, (os.cpu_count() or 1) // workers)})
+            orders = orders.model_copy(update={"threads": max(1, cv2.getNumberOfCPUs() // workers)})
         if not scheduler:
             work.model_for(orders)  # a fault of the model is one error, and not one a file
         with open_journal(stage.folder, signature, overwrite) as journal:

@@ -87,31 +87,22 @@ def _settings(
     processes: int,
 ) -> "Settings":
     from pinprick.nn.network import architectures, find_architecture
-    from pinprick.nn.recipe import Recipe
     from pinprick.training.settings import Settings
 
     bare = str(model) in architectures() and str(model) not in shipped_names()
     source = None if bare else find_model(model).resolve()
     card = read_card(source) if source else None
     architecture = card.architecture if card else str(model)
-    fields = choose("the recipe", preset, find_architecture(architecture).recipes).model_dump()
-    options = {}
-    for key, value in changes.items():
-        if key.startswith("sampling."):
-            fields["sampling"][key.removeprefix("sampling.")] = value
-        elif key in fields:
-            fields[key] = value
-        else:
-            options[key] = value
+    recipe, options = choose("the recipe", preset, find_architecture(architecture).recipes).changed(changes)
     # Another architecture, or the paper's recipe, has no use for the shipped weights.
     start = None if scratch or options or preset != "default" else source
     if card and start:
         options = card.options
         if "learning_rate" not in changes:
-            fields["learning_rate"] /= 4
+            recipe = recipe.model_copy(update={"learning_rate": recipe.learning_rate / 4})
     elif card and source and source.parent != ZOO.resolve():
         options = card.options | options
-    if minutes is None and steps is None and not (fields["steps"] or fields["epochs"]):
+    if minutes is None and steps is None and not (recipe.steps or recipe.epochs):
         minutes = DEFAULT_MINUTES
     return Settings(
         datasets=datasets,
@@ -121,7 +112,7 @@ def _settings(
         options=options,
         preset=preset,
         changes=changes,
-        recipe=Recipe.checked(fields),
+        recipe=recipe,
         minutes=minutes,
         steps=steps,
         seed=seed,

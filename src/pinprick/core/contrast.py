@@ -45,22 +45,23 @@ def _sample_rows(frame: Floats, valid: Mask | None) -> Floats:
     return frame[::stride] if valid is None else np.where(valid[::stride], frame[::stride], np.nan)
 
 
-def _quantiles(values: Floats, *shares: float) -> list[float]:
-    ordered = np.sort(values)  # with SIMD, faster than selecting
-    return [float(ordered[int(share * ordered.size)]) if ordered.size else 0 for share in shares]
+def _quantile(ordered: Floats, share: float) -> float:
+    """Of sorted values: with SIMD, sorting is faster than selecting."""
+    return float(ordered[int(share * ordered.size)]) if ordered.size else 0
 
 
 def neighbour_step(frame: Floats, valid: Mask | None, share: float) -> float:
     """A quantile of the differences between neighbouring pixels that differ at all."""
     rows = _sample_rows(frame, valid)
     steps = np.abs(rows[:, 1:] - rows[:, :-1])
-    return _quantiles(steps[steps > 0], share)[0]
+    return _quantile(np.sort(steps[steps > 0]), share)
 
 
 def _usual_range(sample: Floats) -> float:
     """A black border, or any blank far below everything else, does not count."""
-    low, high = _quantiles(sample, 0.03, 0.97)
-    above = _quantiles(sample[sample > low], 0.03)[0]
+    ordered = np.sort(sample)
+    low, high = _quantile(ordered, 0.03), _quantile(ordered, 0.97)
+    above = _quantile(ordered[ordered > low], 0.03)
     return high - above if 0 < 8 * (high - above) < high - low else high - low
 
 

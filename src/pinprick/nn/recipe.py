@@ -28,6 +28,18 @@ class Recipe(Record):
     sampling: Options = {}
     """Settings of the job's sampler."""
 
+    def changed(self, changes: Options) -> tuple["Recipe", Options]:
+        """With those of `changes` that name its fields or its sampler's. The others are the network's options."""
+        fields, options = self.model_dump(), {}
+        for key, value in changes.items():
+            if key.startswith("sampling."):
+                fields["sampling"][key.removeprefix("sampling.")] = value
+            elif key in fields:
+                fields[key] = value
+            else:
+                options[key] = value
+        return Recipe.checked(fields), options
+
     def rate_factor(self, progress: float) -> float:
         """The learning rate's factor once `progress`, from 0 to 1, of the budget is spent."""
         if self.cuts is None:

@@ -2,7 +2,8 @@
 
 import logging
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,11 @@ log = logging.getLogger(__name__)
 
 STUDY_FILE = "study.json"
 SIMULATED_SEQUENCES = 6
+
+
+def _write_movers(backgrounds: Path, out: Path, snr: float) -> None:
+    for seed, background in enumerate(islice(cycle(scored_images("spots", backgrounds)), SIMULATED_SEQUENCES)):
+        write_sequence(out / str(seed), Scenario(snr=snr), background, seed)
 
 
 class Reproduction:
@@ -79,17 +85,17 @@ class Reproduction:
     def _test_set(self, name: str, test_name: str) -> Path:
         test = self._study.tests[test_name]
         source = self._data / test.dataset if test.dataset else self._dataset(name)
-        if test.cloud is None and test.snr is None:
+        write: Callable[[Path, Path], object]
+        if test.cloud is not None:
+            write = partial(write_clouds, transmission=test.cloud)
+        elif test.snr is not None:
+            write = partial(_write_movers, snr=test.snr)
+        else:
             return source
         made = self._out / "data" / f"{source.name}-{test_name}"
         if not made.exists():
-            with atomic_path(made) as partial:
-                if test.snr is not None:
-                    backgrounds = scored_images("spots", source)
-                    for seed, background in enumerate(islice(cycle(backgrounds), SIMULATED_SEQUENCES)):
-                        write_sequence(partial / str(seed), Scenario(snr=test.snr), background, seed)
-                elif test.cloud is not None:
-                    write_clouds(source, partial, test.cloud)
+            with atomic_path(made) as unfinished:
+                write(source, unfinished)
         return made
 
     def _score(self, name: str, folder: Path, test_name: str) -> Scores:

@@ -2,7 +2,9 @@
 
 import tomllib
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
+
+from pydantic import model_validator
 
 from pinprick.core.card import Options, Record
 from pinprick.core.errors import choose, file_error
@@ -41,6 +43,12 @@ class Test(Record):
     """Score under cloud that leaves this share of the contrast."""
     snr: float | None = None
     """Score on movers of this SNR, simulated over the data set's target-free pictures."""
+
+    @model_validator(mode="after")
+    def _one_hardship(self) -> Self:
+        if self.cloud is not None and self.snr is not None:
+            raise ValueError("a test takes cloud or snr, not both")
+        return self
 
 
 class Study(Record):

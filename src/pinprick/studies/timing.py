@@ -1,10 +1,10 @@
 """How long a model takes, array in to result out."""
 
-import os
 import time
 from collections.abc import Callable
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from pinprick.datasets.boxes import open_boxes
@@ -18,7 +18,8 @@ TIMED_IMAGES = 12
 
 
 def processor() -> str:
-    return f"{import_openvino().Core().get_property('CPU', 'FULL_DEVICE_NAME').strip()}, {os.cpu_count()} cores"
+    name = import_openvino().Core().get_property("CPU", "FULL_DEVICE_NAME").strip()
+    return f"{name}, {cv2.getNumberOfCPUs()} cores"
 
 
 def median_seconds(action: Callable[[], object], repeats: int) -> float:

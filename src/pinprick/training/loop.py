@@ -147,7 +147,7 @@ class Loop:
         return share
 
     def _batches(self, first: int) -> Iterator[tuple[Tensor, ...]]:
-        cores = torch.get_num_threads() if "OMP_NUM_THREADS" in os.environ else os.cpu_count() or 1
+        cores = torch.get_num_threads() if "OMP_NUM_THREADS" in os.environ else cv2.getNumberOfCPUs()
         workers = 0 if self._device.type == "cpu" else min(cores // self._settings.processes - 1, 12)
         loader = DataLoader(
             Batches(self._task, self._settings.seed, self._rank),

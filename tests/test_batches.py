@@ -86,6 +86,15 @@ def test_a_data_sets_own_masks_are_never_replaced(cli, datasets, tmp_path):
     assert contents(root / "masks") == before
 
 
+def test_a_refused_result_leaves_the_earlier_ones_corrections_in_place(cli, frames, tmp_path):
+    out = tmp_path / "out"
+    cli("detect", frames, "--out", out)
+    (out / "corrections.jsonl").write_text('{"reviewed": 0}\n')
+    (out / "masks").mkdir()
+    assert "would be lost" in cli("detect", frames, "--masks", "--out", out, "--overwrite").err
+    assert (out / "corrections.jsonl").exists()
+
+
 def test_an_interrupted_run_redoes_only_what_is_missing_or_changed(frames, tmp_path, monkeypatch):
     detect_file, done = work.detect_file, []
 

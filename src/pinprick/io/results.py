@@ -83,12 +83,12 @@ def staged_result(out: Path, overwrite: bool, resumable: bool = False) -> Iterat
         leftover.unlink()
     made = sorted(entry.name for entry in stage.folder.iterdir())
     earlier = read_run(out).outputs if (out / RUN_FILE).exists() else []
-    # Corrections are a person's work: they are set aside, and never deleted.
-    if (corrections := out / CORRECTIONS_FILE).exists():
-        corrections.rename(corrections.with_stem(f"{corrections.stem}-{corrections.stat().st_mtime_ns}"))
     for name in made:
         if (out / name).is_dir() and name not in earlier:
             raise file_error(out / name, "is not from an earlier result, and would be lost; choose another --out")
+    # Corrections are a person's work: they are set aside, and never deleted.
+    if (corrections := out / CORRECTIONS_FILE).exists():
+        corrections.rename(corrections.with_stem(f"{corrections.stem}-{corrections.stat().st_mtime_ns}"))
     write_record(stage.folder / RUN_FILE, stage.run.model_copy(update={"outputs": made}))
     for entry in (out / RUN_FILE, *(entry for entry in out.iterdir() if entry.name in earlier)):
         remove(entry)

@@ -2,7 +2,6 @@
 
 import argparse
 import math
-import shlex
 import shutil
 import tomllib
 from pathlib import Path
@@ -16,13 +15,12 @@ from pinprick.training.graph import check_parity, onnx_bytes
 
 
 def whole_training(folder: Path) -> Training:
-    """A fine-tuned model's training, preceded by that of the model beside it that it started from."""
+    """A fine-tuned model's training, preceded by that of its start: a model beside it, or else a shipped one."""
     training = read_card(folder).training
     if not training.started_from:
         return training
-    words = shlex.split(training.command)
-    start = words[words.index("--model") + 1]
-    earlier = whole_training(folder.with_name(start))
+    start = training.started_from
+    earlier = whole_training(folder.with_name(start) if folder.with_name(start).exists() else ZOO / start)
     command = f"{earlier.command} --out {start} && {training.command}"
     return training.model_copy(
         update={"command": command, "steps": earlier.steps + training.steps, "started_from": None}

@@ -83,7 +83,8 @@ class HodeNet(SpotNetwork):
     multiple = 4
     context = 80
     recipes = {
-        "default": Recipe(learning_rate=4e-3, weight_decay=0.05, batch=16, crop=64),
+        # After crops of 64, whole frames get several times the false blobs.
+        "default": Recipe(learning_rate=4e-3, weight_decay=0.05, batch=8, crop=96),
         "paper": Recipe(
             optimiser="adagrad",
             learning_rate=0.05,

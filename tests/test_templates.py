@@ -13,6 +13,7 @@ from pinprick import PinprickError
 from pinprick.datasets.boxes import open_boxes
 from pinprick.io.images import read_image
 from pinprick.objects.correlation import best_on_device
+from pinprick.objects.matching import unit_templates
 from pinprick.objects.networks.tmsi_net import TemplateLayer, TmsiNet
 from pinprick.simulate.bank import read_bank
 from pinprick.simulate.bodies import Body, built_in_body, read_body
@@ -32,7 +33,7 @@ def test_scores_and_positions_are_opencvs(seed, height, width, offset):
         x, y = matches.positions[row, column]
         assert (matches.scores[row, column], reference[y, x]) == pytest.approx((reference.max(),) * 2, abs=1e-3)
     assert (matches.scores[2] == 0).all()
-    scores, positions = best_on_device(maps + offset, templates, "cpu")
+    scores, positions = best_on_device(maps + offset, unit_templates(templates), "cpu")
     assert scores == pytest.approx(matches.scores, abs=1e-3)
     assert (positions[0] == matches.positions[0]).all()
 

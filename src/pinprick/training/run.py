@@ -85,12 +85,14 @@ def _train(settings: Settings, task: Task, out: Path, device: torch.device, star
     network = build_network(task.card)
     if settings.recipe.crop % network.multiple:
         raise PinprickError(f"the crop must be a multiple of {network.multiple}")
-    if settings.start:
-        network.adopt(read_tensors(model_file(settings.start, WEIGHTS_FILE)), read_card(settings.start), task.card)
+    earlier = read_card(settings.start) if settings.start else None
+    if settings.start and earlier:
+        network.adopt(read_tensors(model_file(settings.start, WEIGHTS_FILE)), earlier, task.card)
     network.adopt({key: torch.from_numpy(value) for key, value in task.initial.items()}, task.card, task.card)
     card = task.card.model_copy(update={"name": out.absolute().name, **network.card_fields()})
-    same_classes = settings.start and read_card(settings.start).classes == card.classes
-    start = copy.deepcopy(network) if same_classes else None  # weights part of the way to new classes serve none
+    # Weights that are part of the way to new classes or bands serve neither the old nor the new.
+    same_task = earlier and (earlier.classes, earlier.bands) == (card.classes, card.bands)
+    start = copy.deepcopy(network) if same_task else None
     checkpoint = out / CHECKPOINT_FILE
     resumed = checkpoint.exists()
     loop = Loop(network, task, read_history(checkpoint) if resumed else History(settings=settings), device)

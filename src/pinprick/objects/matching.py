@@ -42,13 +42,14 @@ def match_templates(maps: Array, templates: Array, device: str = "cpu") -> Match
         raise PinprickError(f"a template of {size[1]}x{size[0]} is larger than the {width}x{height} maps")
     if not (np.isfinite(maps).all() and np.isfinite(templates).all()):
         raise PinprickError("maps and templates must not hold NaN or infinity")
+    units = unit_templates(templates)
     if device == "cpu":
-        scores, positions = _best_on_cpu(maps, unit_templates(templates))
+        scores, positions = _best_on_cpu(maps, units)
     else:
         require("torch")
         from pinprick.objects.correlation import best_on_device
 
-        scores, positions = best_on_device(maps, unit_templates(templates), device)
+        scores, positions = best_on_device(maps, units, device)
     return Matches(scores.clip(-1, 1), positions, positions + np.array(size[::-1]) / 2)
 
 

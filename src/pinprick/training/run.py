@@ -110,16 +110,17 @@ def _train(settings: Settings, task: Task, out: Path, device: torch.device, star
             trained = held_back(start, trained, len(task.files), validate)
         stage = out / STAGE_FOLDER
         remove(stage)
-        _write_model(trained, loop.history, task, card, stage, device)
+        _write_model(trained, loop.history, task, card, earlier, stage, device)
         # A folder without a card is not a model, so the card goes first and comes last.
         (out / CARD_FILE).unlink(missing_ok=True)
         publish(stage, out, overwrite=True, last=CARD_FILE)
         checkpoint.unlink()
 
 
-def _write_model(network: Network, history: History, task: Task, card: Card, out: Path, device: torch.device) -> None:
+def _write_model(
+    network: Network, history: History, task: Task, card: Card, earlier: Card | None, out: Path, device: torch.device
+) -> None:
     settings = history.settings
-    earlier = read_card(settings.start) if settings.start else None
     seen = {fingerprint(path) for path in task.files} | (read_seen(settings.start) if settings.start else set())
     write_tensors(out / WEIGHTS_FILE, network.state_dict())
     write_bytes(out / GRAPH_FILE, onnx_bytes(network))
